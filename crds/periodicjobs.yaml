@@ -82,7 +82,8 @@ spec:
                 maxLength: 512
                 type: string
                 description: A cron expression, as on a CronJob. Also takes a leading seconds field, @every,
-                  L for a month's last day, 5L for its last Friday and 1#2 for its second Monday.
+                  L for a month's last day, 5L for its last Friday and 1#2 for its second Monday. @manual
+                  has no slots, and runs only on request.
               every:
                 maxLength: 32
                 type: string
@@ -438,10 +439,90 @@ spec:
                 - url
                 type: object
                 description: 'The work: an HTTP call from a timer pod.'
+              parameters:
+                additionalProperties:
+                  maxLength: 4096
+                  type: string
+                description: Variables and their defaults. A PeriodicJobRun may override only these.
+                maxProperties: 32
+                type: object
               scheduledTimeEnv:
                 pattern: ^[A-Za-z_][A-Za-z0-9_]*$
                 type: string
                 description: A variable that gets the run's slot, as RFC 3339 UTC.
+              previousTimeEnv:
+                pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                type: string
+                description: A variable that gets the slot before the run's own.
+              lastSuccessEnv:
+                pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                type: string
+                description: A variable that gets the latest scheduled time of a run that succeeded.
+              historyLimit:
+                description: 'Entries in status.history. Default: 10.'
+                maximum: 100
+                minimum: 1
+                type: integer
+              retry:
+                properties:
+                  limit:
+                    description: How many more attempts a failed run gets.
+                    maximum: 100
+                    minimum: 0
+                    type: integer
+                  delay:
+                    description: 'From the first failure to the next attempt. Default: 1m.'
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - rule: "self.matches('^(0|(([0-9]+(?:[.][0-9]*)?|[.][0-9]+)(ns|us|\xB5s|ms|s|m|h|d|w))+)$')"
+                      message: write numbers with units (ms, s, m, h, d, w) and no spaces, like 5m or
+                        1h30m
+                  maxDelay:
+                    description: 'The delay doubles with each failure, up to this. Default: 30m.'
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - rule: "self.matches('^(0|(([0-9]+(?:[.][0-9]*)?|[.][0-9]+)(ns|us|\xB5s|ms|s|m|h|d|w))+)$')"
+                      message: write numbers with units (ms, s, m, h, d, w) and no spaces, like 5m or
+                        1h30m
+                  includeLost:
+                    description: Also retry a Lost run, which may have done its work.
+                    type: boolean
+                required:
+                - limit
+                type: object
+                description: More attempts for a run that fails.
+              pauseAfterFailures:
+                maximum: 2147483647
+                minimum: 1
+                type: integer
+                description: Skip slots after this many failed runs in a row, until the spec is edited
+                  or a requested run succeeds.
+              expectSuccessWithin:
+                maxLength: 32
+                type: string
+                description: Turn unhealthy once this long has passed without a success.
+                x-kubernetes-validations:
+                - rule: "self.matches('^(0|(([0-9]+(?:[.][0-9]*)?|[.][0-9]+)(ns|us|\xB5s|ms|s|m|h|d|w))+)$')"
+                  message: write numbers with units (ms, s, m, h, d, w) and no spaces, like 5m or 1h30m
+              onSuccess:
+                description: PeriodicJobs to run after each success.
+                items:
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                  type: string
+                maxItems: 8
+                type: array
+              onFailure:
+                description: PeriodicJobs to run after a failed or lost run, missed slots, or turning
+                  unhealthy.
+                items:
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                  type: string
+                maxItems: 8
+                type: array
               engine:
                 enum:
                 - Auto
@@ -509,7 +590,7 @@ spec:
               active:
                 description: 'Runs in progress: the newest 20.'
                 items:
-                  description: One slot or manual request, from waiting to its result; or a stretch that
+                  description: One slot or requested run, from waiting to its result; or a stretch that
                     did not run.
                   properties:
                     id:
@@ -517,27 +598,28 @@ spec:
                       type: string
                     trigger:
                       type: string
-                      description: Schedule, Manual or Start.
+                      description: One of Schedule, Manual, Start, Backfill.
                     scheduledTime:
                       description: The slot. In a stretch, the newest.
                       format: date-time
                       type: string
                     dueTime:
-                      description: The slot plus jitter, or when it was asked for.
+                      description: The slot plus jitter, or when it was asked for. After a failed attempt,
+                        when the next one is due.
                       format: date-time
                       type: string
                     startTime:
                       format: date-time
                       type: string
-                      description: When it started.
+                      description: When its latest attempt started.
                     completionTime:
                       format: date-time
                       type: string
                       description: When it ended.
                     result:
                       type: string
-                      description: One of Pending, Running, Succeeded, Failed, Replaced, Skipped, Missed,
-                        Lost.
+                      description: One of Pending, Running, Retrying, Succeeded, Failed, Replaced, Skipped,
+                        Missed, Lost.
                     reason:
                       type: string
                       description: The cause, in a word.
@@ -566,6 +648,19 @@ spec:
                     owed:
                       type: boolean
                       description: It came due during a hand-over, so no newer slot displaces it.
+                    request:
+                      type: string
+                      description: The PeriodicJobRun that asked for it.
+                    attempt:
+                      type: integer
+                      description: 'With retry: its latest attempt, from 1.'
+                    nextAttemptTime:
+                      format: date-time
+                      type: string
+                      description: 'While Retrying: when that ends.'
+                    attemptLost:
+                      type: boolean
+                      description: 'While Retrying: the latest attempt was Lost, and may have succeeded.'
                   required:
                   - id
                   - scheduledTime
@@ -580,27 +675,28 @@ spec:
                     type: string
                   trigger:
                     type: string
-                    description: Schedule, Manual or Start.
+                    description: One of Schedule, Manual, Start, Backfill.
                   scheduledTime:
                     description: The slot. In a stretch, the newest.
                     format: date-time
                     type: string
                   dueTime:
-                    description: The slot plus jitter, or when it was asked for.
+                    description: The slot plus jitter, or when it was asked for. After a failed attempt,
+                      when the next one is due.
                     format: date-time
                     type: string
                   startTime:
                     format: date-time
                     type: string
-                    description: When it started.
+                    description: When its latest attempt started.
                   completionTime:
                     format: date-time
                     type: string
                     description: When it ended.
                   result:
                     type: string
-                    description: One of Pending, Running, Succeeded, Failed, Replaced, Skipped, Missed,
-                      Lost.
+                    description: One of Pending, Running, Retrying, Succeeded, Failed, Replaced, Skipped,
+                      Missed, Lost.
                   reason:
                     type: string
                     description: The cause, in a word.
@@ -629,16 +725,105 @@ spec:
                   owed:
                     type: boolean
                     description: It came due during a hand-over, so no newer slot displaces it.
+                  request:
+                    type: string
+                    description: The PeriodicJobRun that asked for it.
+                  attempt:
+                    type: integer
+                    description: 'With retry: its latest attempt, from 1.'
+                  nextAttemptTime:
+                    format: date-time
+                    type: string
+                    description: 'While Retrying: when that ends.'
+                  attemptLost:
+                    type: boolean
+                    description: 'While Retrying: the latest attempt was Lost, and may have succeeded.'
                 required:
                 - id
                 - scheduledTime
                 - dueTime
                 type: object
                 x-kubernetes-map-type: atomic
+              lastFailure:
+                description: The latest failed or lost run.
+                properties:
+                  id:
+                    description: Unique to the run, and the same across its retries.
+                    type: string
+                  trigger:
+                    type: string
+                    description: One of Schedule, Manual, Start, Backfill.
+                  scheduledTime:
+                    description: The slot. In a stretch, the newest.
+                    format: date-time
+                    type: string
+                  dueTime:
+                    description: The slot plus jitter, or when it was asked for. After a failed attempt,
+                      when the next one is due.
+                    format: date-time
+                    type: string
+                  startTime:
+                    format: date-time
+                    type: string
+                    description: When its latest attempt started.
+                  completionTime:
+                    format: date-time
+                    type: string
+                    description: When it ended.
+                  result:
+                    type: string
+                    description: One of Pending, Running, Retrying, Succeeded, Failed, Replaced, Skipped,
+                      Missed, Lost.
+                  reason:
+                    type: string
+                    description: The cause, in a word.
+                  message:
+                    type: string
+                    description: The cause, in at most 1 KiB.
+                  exitCode:
+                    type: integer
+                    description: The command's exit code.
+                  httpStatus:
+                    type: integer
+                    description: The status of the HTTP response.
+                  job:
+                    type: string
+                    description: Its Job.
+                  pod:
+                    type: string
+                    description: Its pod.
+                  count:
+                    type: integer
+                    description: The number of slots, in a stretch.
+                  firstScheduledTime:
+                    format: date-time
+                    type: string
+                    description: A stretch's oldest slot.
+                  owed:
+                    type: boolean
+                    description: It came due during a hand-over, so no newer slot displaces it.
+                  request:
+                    type: string
+                    description: The PeriodicJobRun that asked for it.
+                  attempt:
+                    type: integer
+                    description: 'With retry: its latest attempt, from 1.'
+                  nextAttemptTime:
+                    format: date-time
+                    type: string
+                    description: 'While Retrying: when that ends.'
+                  attemptLost:
+                    type: boolean
+                    description: 'While Retrying: the latest attempt was Lost, and may have succeeded.'
+                required:
+                - id
+                - scheduledTime
+                - dueTime
+                type: object
               history:
-                description: The last 10 entries, newest first.
+                description: The last historyLimit entries, newest first.
                 items:
-                  description: One slot or manual request, from waiting to its result; or a stretch that
+                  description: One slot or requested run, from waiting to its result; or a stretch that
                     did not run.
                   properties:
                     id:
@@ -646,27 +831,28 @@ spec:
                       type: string
                     trigger:
                       type: string
-                      description: Schedule, Manual or Start.
+                      description: One of Schedule, Manual, Start, Backfill.
                     scheduledTime:
                       description: The slot. In a stretch, the newest.
                       format: date-time
                       type: string
                     dueTime:
-                      description: The slot plus jitter, or when it was asked for.
+                      description: The slot plus jitter, or when it was asked for. After a failed attempt,
+                        when the next one is due.
                       format: date-time
                       type: string
                     startTime:
                       format: date-time
                       type: string
-                      description: When it started.
+                      description: When its latest attempt started.
                     completionTime:
                       format: date-time
                       type: string
                       description: When it ended.
                     result:
                       type: string
-                      description: One of Pending, Running, Succeeded, Failed, Replaced, Skipped, Missed,
-                        Lost.
+                      description: One of Pending, Running, Retrying, Succeeded, Failed, Replaced, Skipped,
+                        Missed, Lost.
                     reason:
                       type: string
                       description: The cause, in a word.
@@ -695,6 +881,19 @@ spec:
                     owed:
                       type: boolean
                       description: It came due during a hand-over, so no newer slot displaces it.
+                    request:
+                      type: string
+                      description: The PeriodicJobRun that asked for it.
+                    attempt:
+                      type: integer
+                      description: 'With retry: its latest attempt, from 1.'
+                    nextAttemptTime:
+                      format: date-time
+                      type: string
+                      description: 'While Retrying: when that ends.'
+                    attemptLost:
+                      type: boolean
+                      description: 'While Retrying: the latest attempt was Lost, and may have succeeded.'
                   required:
                   - id
                   - scheduledTime
@@ -705,6 +904,10 @@ spec:
                 format: date-time
                 type: string
                 description: When a run last succeeded.
+              lastSuccessfulScheduledTime:
+                format: date-time
+                type: string
+                description: The latest scheduled time of a run that succeeded.
               consecutiveFailures:
                 description: Failed or lost runs since then.
                 type: integer
@@ -731,6 +934,9 @@ spec:
                 type: object
                 description: Every slot, counted once.
                 x-kubernetes-map-type: atomic
+              retries:
+                type: integer
+                description: Failed attempts that did not end their run.
               observedGeneration:
                 description: The last generation seen; -1 before any.
                 type: integer
@@ -751,6 +957,16 @@ spec:
               activeCount:
                 description: The number of runs in progress.
                 type: integer
+              waitingCount:
+                description: The number of runs that are due and waiting.
+                type: integer
+              paused:
+                type: boolean
+                description: pauseAfterFailures has been reached.
+              successExpectedBy:
+                format: date-time
+                type: string
+                description: 'With expectSuccessWithin: when the lack of a success is unhealthy.'
               lastTrigger:
                 type: string
                 description: The last trigger annotation seen.
@@ -759,7 +975,7 @@ spec:
                 items:
                   properties:
                     type:
-                      description: Ready (the set-up), Healthy (the runs) or Stalled.
+                      description: What it is about.
                       type: string
                     status:
                       description: Whether it holds.

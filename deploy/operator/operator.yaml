@@ -350,11 +350,23 @@ spec:
                     rule: '!has(self.to) || has(self.from)'
                 maxItems: 100
                 type: array
+              expectSuccessWithin:
+                description: Turn unhealthy once this long has passed without a success.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: write numbers with units (ms, s, m, h, d, w) and no spaces, like 5m or 1h30m
+                  rule: "self.matches('^(0|(([0-9]+(?:[.][0-9]*)?|[.][0-9]+)(ns|us|\xB5s|ms|s|m|h|d|w))+)$')"
               failedJobsHistoryLimit:
                 description: 'Failed Jobs to keep. Default: 1.'
                 maximum: 2147483647
                 minimum: 0
                 nullable: true
+                type: integer
+              historyLimit:
+                description: 'Entries in status.history. Default: 10.'
+                maximum: 100
+                minimum: 1
                 type: integer
               http:
                 description: 'The work: an HTTP call from a timer pod.'
@@ -537,6 +549,10 @@ spec:
                 description: 'The work: exactly a CronJob''s jobTemplate.'
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              lastSuccessEnv:
+                description: A variable that gets the latest scheduled time of a run that succeeded.
+                pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                type: string
               maxActive:
                 description: 'With Allow, the most runs at once. Default: 32 in a pod.'
                 maximum: 10000
@@ -549,6 +565,23 @@ spec:
                 x-kubernetes-validations:
                 - message: write numbers with units (ms, s, m, h, d, w) and no spaces, like 5m or 1h30m
                   rule: "self.matches('^(0|(([0-9]+(?:[.][0-9]*)?|[.][0-9]+)(ns|us|\xB5s|ms|s|m|h|d|w))+)$')"
+              onFailure:
+                description: PeriodicJobs to run after a failed or lost run, missed slots, or turning
+                  unhealthy.
+                items:
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                  type: string
+                maxItems: 8
+                type: array
+              onSuccess:
+                description: PeriodicJobs to run after each success.
+                items:
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                  type: string
+                maxItems: 8
+                type: array
               only:
                 description: Keep only the slots inside one of these windows.
                 items:
@@ -601,6 +634,19 @@ spec:
                     rule: '!has(self.to) || has(self.from)'
                 maxItems: 100
                 type: array
+              parameters:
+                additionalProperties:
+                  maxLength: 4096
+                  type: string
+                description: Variables and their defaults. A PeriodicJobRun may override only these.
+                maxProperties: 32
+                type: object
+              pauseAfterFailures:
+                description: Skip slots after this many failed runs in a row, until the spec is edited
+                  or a requested run succeeds.
+                maximum: 2147483647
+                minimum: 1
+                type: integer
               pendingTimeout:
                 description: 'A run whose container has not started after this long gives way to a newer
                   slot. Default: 10m; 0s turns it off.'
@@ -609,6 +655,10 @@ spec:
                 x-kubernetes-validations:
                 - message: write numbers with units (ms, s, m, h, d, w) and no spaces, like 5m or 1h30m
                   rule: "self.matches('^(0|(([0-9]+(?:[.][0-9]*)?|[.][0-9]+)(ns|us|\xB5s|ms|s|m|h|d|w))+)$')"
+              previousTimeEnv:
+                description: A variable that gets the slot before the run's own.
+                pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                type: string
               prewarm:
                 description: Prepare each run's Job and pod this long ahead. Operator engine only.
                 maxLength: 32
@@ -616,12 +666,43 @@ spec:
                 x-kubernetes-validations:
                 - message: write numbers with units (ms, s, m, h, d, w) and no spaces, like 5m or 1h30m
                   rule: "self.matches('^(0|(([0-9]+(?:[.][0-9]*)?|[.][0-9]+)(ns|us|\xB5s|ms|s|m|h|d|w))+)$')"
+              retry:
+                description: More attempts for a run that fails.
+                properties:
+                  delay:
+                    description: 'From the first failure to the next attempt. Default: 1m.'
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write numbers with units (ms, s, m, h, d, w) and no spaces, like 5m or
+                        1h30m
+                      rule: "self.matches('^(0|(([0-9]+(?:[.][0-9]*)?|[.][0-9]+)(ns|us|\xB5s|ms|s|m|h|d|w))+)$')"
+                  includeLost:
+                    description: Also retry a Lost run, which may have done its work.
+                    type: boolean
+                  limit:
+                    description: How many more attempts a failed run gets.
+                    maximum: 100
+                    minimum: 0
+                    type: integer
+                  maxDelay:
+                    description: 'The delay doubles with each failure, up to this. Default: 30m.'
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write numbers with units (ms, s, m, h, d, w) and no spaces, like 5m or
+                        1h30m
+                      rule: "self.matches('^(0|(([0-9]+(?:[.][0-9]*)?|[.][0-9]+)(ns|us|\xB5s|ms|s|m|h|d|w))+)$')"
+                required:
+                - limit
+                type: object
               runOnStart:
                 description: Add one run at creation.
                 type: boolean
               schedule:
                 description: A cron expression, as on a CronJob. Also takes a leading seconds field, @every,
-                  L for a month's last day, 5L for its last Friday and 1#2 for its second Monday.
+                  L for a month's last day, 5L for its last Friday and 1#2 for its second Monday. @manual
+                  has no slots, and runs only on request.
                 maxLength: 512
                 type: string
               scheduledTimeEnv:
@@ -672,9 +753,15 @@ spec:
               active:
                 description: 'Runs in progress: the newest 20.'
                 items:
-                  description: One slot or manual request, from waiting to its result; or a stretch that
+                  description: One slot or requested run, from waiting to its result; or a stretch that
                     did not run.
                   properties:
+                    attempt:
+                      description: 'With retry: its latest attempt, from 1.'
+                      type: integer
+                    attemptLost:
+                      description: 'While Retrying: the latest attempt was Lost, and may have succeeded.'
+                      type: boolean
                     completionTime:
                       description: When it ended.
                       format: date-time
@@ -683,7 +770,8 @@ spec:
                       description: The number of slots, in a stretch.
                       type: integer
                     dueTime:
-                      description: The slot plus jitter, or when it was asked for.
+                      description: The slot plus jitter, or when it was asked for. After a failed attempt,
+                        when the next one is due.
                       format: date-time
                       type: string
                     exitCode:
@@ -705,6 +793,10 @@ spec:
                     message:
                       description: The cause, in at most 1 KiB.
                       type: string
+                    nextAttemptTime:
+                      description: 'While Retrying: when that ends.'
+                      format: date-time
+                      type: string
                     owed:
                       description: It came due during a hand-over, so no newer slot displaces it.
                       type: boolean
@@ -714,20 +806,23 @@ spec:
                     reason:
                       description: The cause, in a word.
                       type: string
+                    request:
+                      description: The PeriodicJobRun that asked for it.
+                      type: string
                     result:
-                      description: One of Pending, Running, Succeeded, Failed, Replaced, Skipped, Missed,
-                        Lost.
+                      description: One of Pending, Running, Retrying, Succeeded, Failed, Replaced, Skipped,
+                        Missed, Lost.
                       type: string
                     scheduledTime:
                       description: The slot. In a stretch, the newest.
                       format: date-time
                       type: string
                     startTime:
-                      description: When it started.
+                      description: When its latest attempt started.
                       format: date-time
                       type: string
                     trigger:
-                      description: Schedule, Manual or Start.
+                      description: One of Schedule, Manual, Start, Backfill.
                       type: string
                   required:
                   - id
@@ -763,7 +858,7 @@ spec:
                       - Unknown
                       type: string
                     type:
-                      description: Ready (the set-up), Healthy (the runs) or Stalled.
+                      description: What it is about.
                       type: string
                   required:
                   - type
@@ -786,11 +881,17 @@ spec:
                 description: Why that one.
                 type: string
               history:
-                description: The last 10 entries, newest first.
+                description: The last historyLimit entries, newest first.
                 items:
-                  description: One slot or manual request, from waiting to its result; or a stretch that
+                  description: One slot or requested run, from waiting to its result; or a stretch that
                     did not run.
                   properties:
+                    attempt:
+                      description: 'With retry: its latest attempt, from 1.'
+                      type: integer
+                    attemptLost:
+                      description: 'While Retrying: the latest attempt was Lost, and may have succeeded.'
+                      type: boolean
                     completionTime:
                       description: When it ended.
                       format: date-time
@@ -799,7 +900,8 @@ spec:
                       description: The number of slots, in a stretch.
                       type: integer
                     dueTime:
-                      description: The slot plus jitter, or when it was asked for.
+                      description: The slot plus jitter, or when it was asked for. After a failed attempt,
+                        when the next one is due.
                       format: date-time
                       type: string
                     exitCode:
@@ -821,6 +923,10 @@ spec:
                     message:
                       description: The cause, in at most 1 KiB.
                       type: string
+                    nextAttemptTime:
+                      description: 'While Retrying: when that ends.'
+                      format: date-time
+                      type: string
                     owed:
                       description: It came due during a hand-over, so no newer slot displaces it.
                       type: boolean
@@ -830,20 +936,23 @@ spec:
                     reason:
                       description: The cause, in a word.
                       type: string
+                    request:
+                      description: The PeriodicJobRun that asked for it.
+                      type: string
                     result:
-                      description: One of Pending, Running, Succeeded, Failed, Replaced, Skipped, Missed,
-                        Lost.
+                      description: One of Pending, Running, Retrying, Succeeded, Failed, Replaced, Skipped,
+                        Missed, Lost.
                       type: string
                     scheduledTime:
                       description: The slot. In a stretch, the newest.
                       format: date-time
                       type: string
                     startTime:
-                      description: When it started.
+                      description: When its latest attempt started.
                       format: date-time
                       type: string
                     trigger:
-                      description: Schedule, Manual or Start.
+                      description: One of Schedule, Manual, Start, Backfill.
                       type: string
                   required:
                   - id
@@ -851,9 +960,15 @@ spec:
                   - dueTime
                   type: object
                 type: array
-              lastRun:
-                description: Of the runs that are over, the one that began last.
+              lastFailure:
+                description: The latest failed or lost run.
                 properties:
+                  attempt:
+                    description: 'With retry: its latest attempt, from 1.'
+                    type: integer
+                  attemptLost:
+                    description: 'While Retrying: the latest attempt was Lost, and may have succeeded.'
+                    type: boolean
                   completionTime:
                     description: When it ended.
                     format: date-time
@@ -862,7 +977,8 @@ spec:
                     description: The number of slots, in a stretch.
                     type: integer
                   dueTime:
-                    description: The slot plus jitter, or when it was asked for.
+                    description: The slot plus jitter, or when it was asked for. After a failed attempt,
+                      when the next one is due.
                     format: date-time
                     type: string
                   exitCode:
@@ -884,6 +1000,10 @@ spec:
                   message:
                     description: The cause, in at most 1 KiB.
                     type: string
+                  nextAttemptTime:
+                    description: 'While Retrying: when that ends.'
+                    format: date-time
+                    type: string
                   owed:
                     description: It came due during a hand-over, so no newer slot displaces it.
                     type: boolean
@@ -893,20 +1013,99 @@ spec:
                   reason:
                     description: The cause, in a word.
                     type: string
+                  request:
+                    description: The PeriodicJobRun that asked for it.
+                    type: string
                   result:
-                    description: One of Pending, Running, Succeeded, Failed, Replaced, Skipped, Missed,
-                      Lost.
+                    description: One of Pending, Running, Retrying, Succeeded, Failed, Replaced, Skipped,
+                      Missed, Lost.
                     type: string
                   scheduledTime:
                     description: The slot. In a stretch, the newest.
                     format: date-time
                     type: string
                   startTime:
-                    description: When it started.
+                    description: When its latest attempt started.
                     format: date-time
                     type: string
                   trigger:
-                    description: Schedule, Manual or Start.
+                    description: One of Schedule, Manual, Start, Backfill.
+                    type: string
+                required:
+                - id
+                - scheduledTime
+                - dueTime
+                type: object
+              lastRun:
+                description: Of the runs that are over, the one that began last.
+                properties:
+                  attempt:
+                    description: 'With retry: its latest attempt, from 1.'
+                    type: integer
+                  attemptLost:
+                    description: 'While Retrying: the latest attempt was Lost, and may have succeeded.'
+                    type: boolean
+                  completionTime:
+                    description: When it ended.
+                    format: date-time
+                    type: string
+                  count:
+                    description: The number of slots, in a stretch.
+                    type: integer
+                  dueTime:
+                    description: The slot plus jitter, or when it was asked for. After a failed attempt,
+                      when the next one is due.
+                    format: date-time
+                    type: string
+                  exitCode:
+                    description: The command's exit code.
+                    type: integer
+                  firstScheduledTime:
+                    description: A stretch's oldest slot.
+                    format: date-time
+                    type: string
+                  httpStatus:
+                    description: The status of the HTTP response.
+                    type: integer
+                  id:
+                    description: Unique to the run, and the same across its retries.
+                    type: string
+                  job:
+                    description: Its Job.
+                    type: string
+                  message:
+                    description: The cause, in at most 1 KiB.
+                    type: string
+                  nextAttemptTime:
+                    description: 'While Retrying: when that ends.'
+                    format: date-time
+                    type: string
+                  owed:
+                    description: It came due during a hand-over, so no newer slot displaces it.
+                    type: boolean
+                  pod:
+                    description: Its pod.
+                    type: string
+                  reason:
+                    description: The cause, in a word.
+                    type: string
+                  request:
+                    description: The PeriodicJobRun that asked for it.
+                    type: string
+                  result:
+                    description: One of Pending, Running, Retrying, Succeeded, Failed, Replaced, Skipped,
+                      Missed, Lost.
+                    type: string
+                  scheduledTime:
+                    description: The slot. In a stretch, the newest.
+                    format: date-time
+                    type: string
+                  startTime:
+                    description: When its latest attempt started.
+                    format: date-time
+                    type: string
+                  trigger:
+                    description: One of Schedule, Manual, Start, Backfill.
                     type: string
                 required:
                 - id
@@ -914,6 +1113,10 @@ spec:
                 - dueTime
                 type: object
                 x-kubernetes-map-type: atomic
+              lastSuccessfulScheduledTime:
+                description: The latest scheduled time of a run that succeeded.
+                format: date-time
+                type: string
               lastSuccessfulTime:
                 description: When a run last succeeded.
                 format: date-time
@@ -934,8 +1137,18 @@ spec:
                 default: -1
                 description: The last generation seen; -1 before any.
                 type: integer
+              paused:
+                description: pauseAfterFailures has been reached.
+                type: boolean
+              retries:
+                description: Failed attempts that did not end their run.
+                type: integer
               schedule:
                 description: The schedule, in short.
+                type: string
+              successExpectedBy:
+                description: 'With expectSuccessWithin: when the lack of a success is unhealthy.'
+                format: date-time
                 type: string
               totals:
                 description: Every slot, counted once.
@@ -960,6 +1173,9 @@ spec:
                     type: integer
                 type: object
                 x-kubernetes-map-type: atomic
+              waitingCount:
+                description: The number of runs that are due and waiting.
+                type: integer
             type: object
         required:
         - spec

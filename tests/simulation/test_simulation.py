@@ -153,7 +153,7 @@ SAFEGUARDS = {
         (leader.LeaderSession, "covers", gives(True)), "partition", "InPod Queue", "twice"
     ),
     "a successor's respect for it": (
-        (reports, "mark_lost", gives(None)), "partition", "InPod Queue", "twice"
+        (reports, "lose_slots", gives(None)), "partition", "InPod Queue", "twice"
     ),
 }  # fmt: skip
 

@@ -198,6 +198,8 @@ def _schema_of(model: type[Model], finish: Callable[[Json, list[_Rule]], Json]) 
         title = node.pop("title", None)
         if "items" in node:
             node["items"] = flatten(node["items"])
+        if isinstance(node.get("additionalProperties"), dict):
+            node["additionalProperties"] = flatten(node["additionalProperties"])
         if "properties" not in node:
             return finish(node, [])
         node["properties"] = {key: flatten(value) for key, value in node["properties"].items()}
@@ -208,7 +210,8 @@ def _schema_of(model: type[Model], finish: Callable[[Json, list[_Rule]], Json]) 
 
 def _for_kubernetes(node: Json, rules: list[_Rule]) -> Json:
     # The API server refuses or prunes unknown fields by itself, and forbids saying so.
-    node.pop("additionalProperties", None)
+    if not isinstance(node.get("additionalProperties"), dict):
+        node.pop("additionalProperties", None)
     if rules:
         node[_RULES] = [{"rule": rule.cel, "message": rule.message} for rule in rules]
     if node.get("pattern") == DURATION_PATTERN:

@@ -7,6 +7,7 @@ two operators can never both act on it, and a result is never counted apart from
 from pydantic import Field
 
 from periodicjob.api.base import Stored
+from periodicjob.api.request import Origin, Progress
 from periodicjob.api.spec import Engine
 from periodicjob.api.status import Position, Run, Status, Totals
 from periodicjob.api.timers import SpecRevision
@@ -39,9 +40,13 @@ class Timers(Stored):
     retire: bool = False
     """The timers have been told to hand the schedule back."""
     triggers: list[Run] = []
-    """The manual runs that the timer config asks for."""
+    """The requested runs that the timer config asks for, until every timer has taken them."""
     seen: dict[str, Totals] = {}
     """For each report, the totals that have already been added to the status."""
+    retries_seen: int | None = None
+    """The sum of the reports' retries that has been added to the status."""
+    last_success: Instant | None = None
+    """The record's lastSuccessfulScheduledTime when the term began."""
     report_leases: int = 0
     """How many report Leases have been created for this term."""
     pooled: Totals = Field(default_factory=Totals)
@@ -68,12 +73,50 @@ class Reserved(Stored):
     """A run whose held Job exists, and may be released with no further status write."""
 
     run: str
-    """The run's id."""
+    """The Job's name, which for a first attempt is the run's id."""
     uid: str
     """The Job's uid."""
     due: Instant
     slot: Instant | None = None
     """The run's slot, or None if the schedule did not ask for it."""
+
+
+class Served(Progress):
+    """A request that has been taken up, until its own status says that it has ended."""
+
+    name: str
+    uid: str
+    runs: list[Run] = []
+    """Its runs that are waiting or active. Each is replaced by its result, and then counted."""
+    through: Instant | None = None
+    """In a backfill, each slot up to here has been given a run."""
+    remaining: int = 0
+    """How many runs it has yet to add to the waiting ones."""
+    checked: str = ""
+    """The digest of the spec that it was last checked against, and its slots counted under."""
+    chain: list[str] = []
+    cancelled: bool = False
+    """It starts nothing more: it was cancelled or deleted, or has a `problem`."""
+    problem: str | None = None
+    """Why it no longer fits the spec, which has been edited."""
+
+
+class Addressee(Stored):
+    """One of the PeriodicJobs for which a request is to be made."""
+
+    target: str
+    request: str
+    """The request's name."""
+    uid: str | None = None
+    """The request's uid, once it has been created. It is released only after this is stored."""
+
+
+class Outgoing(Stored):
+    """An event or a trigger annotation whose requests have not all been made and released."""
+
+    scheduled_time: Instant
+    origin: Origin
+    addressees: list[Addressee]
 
 
 class Ledger(Stored):
@@ -98,6 +141,16 @@ class Ledger(Stored):
     """The status accounts for every change to a Job up to this resourceVersion."""
     more_active: list[str] = []
     """The ids of active runs that `status.active` has no room for."""
+    unlisted: list[Run] | None = None
+    """Those of them whose Jobs could not tell the rest, whole. They are not in `more_active`."""
+    more_history: list[Run] | None = None
+    """The entries that the operator needs, and a low historyLimit keeps out of `status.history`."""
+    requests: list[Served] | None = None
+    outbox: list[Outgoing] | None = None
+    dropped_follow_ups: dict[str, str] | None = None
+    """For each target whose last follow-up was not requested, the reason in words."""
+    trigger_version: int | None = None
+    """Each value of the trigger annotation up to this resourceVersion has been dealt with."""
     last_trigger_run: str | None = None
     last_trigger_time: Instant | None = None
     used_trigger_for: str | None = None

@@ -3,7 +3,7 @@
 import hashlib
 import re
 
-from periodicjob.api.status import Trigger
+from periodicjob.api.status import Run, Trigger
 from periodicjob.api.times import MINUTE, SECOND
 
 GROUP = "periodicjob.io"
@@ -11,9 +11,13 @@ VERSION = "v1"
 API_VERSION = f"{GROUP}/{VERSION}"
 KIND = "PeriodicJob"
 PLURAL = "periodicjobs"
+RUN_KIND = "PeriodicJobRun"
+RUN_PLURAL = "periodicjobruns"
 
 TRIGGER = f"{GROUP}/trigger"
 TRIGGER_FOR = f"{GROUP}/trigger-for"
+REQUESTED_BY = f"{GROUP}/requested-by"
+"""On a request that the operator made: for which PeriodicJob. It runs once its status agrees."""
 ADOPT = f"{GROUP}/adopt"
 """With "true" on a CronJob, the PeriodicJob of its name may take its Jobs and delete it."""
 WAS_SUSPENDED = f"{GROUP}/was-suspended"
@@ -35,6 +39,7 @@ HELM_POLICY = "helm.sh/resource-policy"
 HELM_HOOK = "helm.sh/hook"
 
 _HASH_LENGTH = 10
+_MARKS = {Trigger.SCHEDULE: "", Trigger.MANUAL: "m", Trigger.START: "s", Trigger.BACKFILL: "b"}
 
 
 def digest(text: str) -> str:
@@ -78,5 +83,20 @@ def native_run_id(cron_job: str, due: int) -> str:
 
 def run_id(name: str, instant: int, trigger: Trigger = Trigger.SCHEDULE) -> str:
     """Return a run's id. It also names the Job, so that the API server refuses a second one."""
-    mark = {Trigger.SCHEDULE: "", Trigger.MANUAL: "m", Trigger.START: "s"}[trigger]
-    return f"{_fit(name, 43)}-{mark}{instant if instant % SECOND else instant // SECOND}"
+    time = instant if instant % SECOND else instant // SECOND
+    return f"{_fit(name, 43)}-{_MARKS[trigger]}{time}"
+
+
+def attempt_name(run: str, attempt: int) -> str:
+    """Return the name of the Job for one attempt of the run with this id."""
+    return run if attempt == 1 else f"{_fit(run, 58)}-a{attempt}"
+
+
+def job_name(run: Run) -> str:
+    """Return the name of the attempt that a run is making or waits for, and so of its Job."""
+    return attempt_name(run.id, run.current_attempt)
+
+
+def request_name(target: str, cause: str) -> str:
+    """Return the name of the one request that the operator makes for a target and a cause."""
+    return _hashed(target, 63, f"{target}/{cause}")

@@ -13,8 +13,27 @@ MAX_CRON_LENGTH = 512
 MAX_WINDOWS = 100
 MAX_DATES = 400
 MAX_ACTIVE = 10_000
+MAX_RETRIES = 100
+MAX_PARAMETERS = 32
+MAX_PARAMETER_BYTES = 4096
+MAX_FOLLOW_UPS = 8
+HISTORY_LENGTH = 10
+MAX_HISTORY = 100
+MANUAL_SCHEDULE = "@manual"
 
 Count = Annotated[StrictInt, Field(ge=0, le=2**31 - 1)]
+VARIABLE_PATTERN = r"^[A-Za-z_][A-Za-z0-9_]*$"
+Variable = Annotated[str, Field(pattern=VARIABLE_PATTERN)]
+Parameters = Annotated[
+    dict[str, Annotated[str, Field(max_length=MAX_PARAMETER_BYTES)]],
+    Field(max_length=MAX_PARAMETERS),
+]
+ResourceName = Annotated[
+    str,
+    Field(pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"),
+    Field(max_length=253),
+]
+FollowUps = Annotated[list[ResourceName], Field(max_length=MAX_FOLLOW_UPS)]
 
 
 class Engine(StrEnum):
@@ -159,11 +178,32 @@ class InPod(Input):
     )
 
 
+class Retry(Input):
+    limit: Annotated[StrictInt, Field(ge=0, le=MAX_RETRIES)] = Field(
+        description="How many more attempts a failed run gets."
+    )
+    delay: Duration = Field(
+        MINUTE, description="From the first failure to the next attempt. Default: 1m."
+    )
+    max_delay: Duration = Field(
+        30 * MINUTE, description="The delay doubles with each failure, up to this. Default: 30m."
+    )
+    include_lost: StrictBool = Field(
+        False, description="Also retry a Lost run, which may have done its work."
+    )
+
+    @property
+    def longest_delay(self) -> int:
+        """The limit of the delay. The default of maxDelay never shortens a longer `delay`."""
+        return max(self.delay, self.max_delay)
+
+
 class Spec(Input):
     schedule: Annotated[str, Field(max_length=MAX_CRON_LENGTH)] | None = Field(
         None,
         description="A cron expression, as on a CronJob. Also takes a leading seconds field, "
-        "@every, L for a month's last day, 5L for its last Friday and 1#2 for its second Monday.",
+        "@every, L for a month's last day, 5L for its last Friday and 1#2 for its second Monday. "
+        "@manual has no slots, and runs only on request.",
     )
     every: Duration | None = Field(
         None, description="A fixed rate from 100ms to 366d, such as 35m. It never drifts."
@@ -221,8 +261,37 @@ class Spec(Input):
     )
     failed_jobs_history_limit: Count = Field(1, description="Failed Jobs to keep. Default: 1.")
     http: Http | None = Field(None, description="The work: an HTTP call from a timer pod.")
-    scheduled_time_env: Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")] | None = Field(
+    parameters: Parameters = Field(
+        {}, description="Variables and their defaults. A PeriodicJobRun may override only these."
+    )
+    scheduled_time_env: Variable | None = Field(
         None, description="A variable that gets the run's slot, as RFC 3339 UTC."
+    )
+    previous_time_env: Variable | None = Field(
+        None, description="A variable that gets the slot before the run's own."
+    )
+    last_success_env: Variable | None = Field(
+        None,
+        description="A variable that gets the latest scheduled time of a run that succeeded.",
+    )
+    history_limit: Annotated[StrictInt, Field(ge=1, le=MAX_HISTORY)] = Field(
+        HISTORY_LENGTH, description="Entries in status.history. Default: 10."
+    )
+
+    retry: Retry | None = Field(None, description="More attempts for a run that fails.")
+    pause_after_failures: Annotated[StrictInt, Field(ge=1, le=2**31 - 1)] | None = Field(
+        None,
+        description="Skip slots after this many failed runs in a row, until the spec is edited "
+        "or a requested run succeeds.",
+    )
+    expect_success_within: Duration | None = Field(
+        None, description="Turn unhealthy once this long has passed without a success."
+    )
+    on_success: FollowUps = Field([], description="PeriodicJobs to run after each success.")
+    on_failure: FollowUps = Field(
+        [],
+        description="PeriodicJobs to run after a failed or lost run, missed slots, or turning "
+        "unhealthy.",
     )
 
     engine: Engine = Field(

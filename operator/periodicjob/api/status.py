@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from periodicjob.api.base import Model, OpenEnum, Stored
+from periodicjob.api.spec import HISTORY_LENGTH
 from periodicjob.api.times import Instant
 
 MAX_MESSAGE_BYTES = 1024
@@ -20,11 +21,13 @@ class Trigger(OpenEnum):
     SCHEDULE = "Schedule"
     MANUAL = "Manual"
     START = "Start"
+    BACKFILL = "Backfill"
 
 
 class Result(OpenEnum):
     PENDING = "Pending"
     RUNNING = "Running"
+    RETRYING = "Retrying"
     SUCCEEDED = "Succeeded"
     FAILED = "Failed"
     REPLACED = "Replaced"
@@ -34,13 +37,16 @@ class Result(OpenEnum):
 
 
 class Run(Stored):
-    """One slot or manual request, from waiting to its result; or a stretch that did not run."""
+    """One slot or requested run, from waiting to its result; or a stretch that did not run."""
 
     id: str = Field(description="Unique to the run, and the same across its retries.")
-    trigger: Trigger = Field(Trigger.SCHEDULE, description="Schedule, Manual or Start.")
+    trigger: Trigger = Field(Trigger.SCHEDULE, description=f"One of {', '.join(Trigger)}.")
     scheduled_time: Instant = Field(description="The slot. In a stretch, the newest.")
-    due_time: Instant = Field(description="The slot plus jitter, or when it was asked for.")
-    start_time: Instant | None = Field(None, description="When it started.")
+    due_time: Instant = Field(
+        description="The slot plus jitter, or when it was asked for. After a failed attempt, when "
+        "the next one is due."
+    )
+    start_time: Instant | None = Field(None, description="When its latest attempt started.")
     completion_time: Instant | None = Field(None, description="When it ended.")
     result: Result = Field(Result.PENDING, description=f"One of {', '.join(Result)}.")
     reason: str | None = Field(None, description="The cause, in a word.")
@@ -54,6 +60,32 @@ class Run(Stored):
     owed: bool | None = Field(
         None, description="It came due during a hand-over, so no newer slot displaces it."
     )
+    request: str | None = Field(None, description="The PeriodicJobRun that asked for it.")
+    attempt: int | None = Field(None, description="With retry: its latest attempt, from 1.")
+    next_attempt_time: Instant | None = Field(None, description="While Retrying: when that ends.")
+    attempt_lost: bool | None = Field(
+        None, description="While Retrying: the latest attempt was Lost, and may have succeeded."
+    )
+
+    @property
+    def is_retrying(self) -> bool:
+        """Whether the run is between two attempts."""
+        return self.result is Result.RETRYING
+
+    @property
+    def current_attempt(self) -> int:
+        """The number of the attempt that is active, or that the run waits for."""
+        return (self.attempt or 1) + self.is_retrying
+
+    @property
+    def is_slot(self) -> bool:
+        """Whether this is the first attempt of a run that the schedule asked for."""
+        return self.trigger is Trigger.SCHEDULE and self.current_attempt == 1
+
+    @property
+    def is_requested(self) -> bool:
+        """Whether somebody asked for the run, so that no policy or suspension may drop it."""
+        return self.trigger is Trigger.MANUAL or self.trigger is Trigger.BACKFILL
 
 
 class Totals(Stored):
@@ -76,10 +108,15 @@ class Record(Stored):
     last_run: Run | None = Field(
         None, description="Of the runs that are over, the one that began last."
     )
-    history: list[Run] = Field([], description="The last 10 entries, newest first.")
+    last_failure: Run | None = Field(None, description="The latest failed or lost run.")
+    history: list[Run] = Field([], description="The last historyLimit entries, newest first.")
     last_successful_time: Instant | None = Field(None, description="When a run last succeeded.")
+    last_successful_scheduled_time: Instant | None = Field(
+        None, description="The latest scheduled time of a run that succeeded."
+    )
     consecutive_failures: int = Field(0, description="Failed or lost runs since then.")
     totals: Totals = Field(default_factory=Totals, description="Every slot, counted once.")
+    retries: int | None = Field(None, description="Failed attempts that did not end their run.")
 
 
 class Position(Stored):
@@ -88,13 +125,23 @@ class Position(Stored):
     cursor: Instant
     """Each slot up to here is waiting, active or counted."""
     waiting: list[Run] = []
-    """Runs that wait for their jitter or their turn, in order of due time."""
+    """Runs that wait for their jitter, their turn or their next attempt, in order of due time."""
     suspended: bool = False
     """The slots after the cursor fall in a suspension."""
     handed_over: Instant | None = None
     """When an orderly hand-over began; None again once the successor has caught up."""
     rest_from: Instant | None = None
     """With afterFinish, when the pause began."""
+    failure_streak: int | None = None
+    """With pauseAfterFailures, how many runs have failed since the last success or edit."""
+
+
+class Outcome(Model):
+    """An entry of the history that a request or a follow-up may be waiting for."""
+
+    serial: int
+    """The sum of the record's totals once it was counted, which grows with each entry."""
+    run: Run
 
 
 class ScheduleState(Model):
@@ -102,10 +149,13 @@ class ScheduleState(Model):
 
     record: Record = Field(default_factory=Record)
     position: Position
+    outcomes: list[Outcome] = []
+    """What has been counted, oldest first, until the state's owner has passed it on."""
+    history_length: int = Field(HISTORY_LENGTH, exclude=True)
 
 
 class Condition(Stored):
-    type: str = Field(description="Ready (the set-up), Healthy (the runs) or Stalled.")
+    type: str = Field(description="What it is about.")
     status: Literal["True", "False", "Unknown"] = Field(description="Whether it holds.")
     reason: str = Field(description="Why, in a word.")
     message: str = Field("", description="Why, in a sentence.")
@@ -120,5 +170,10 @@ class Status(Record):
     schedule: str | None = Field(None, description="The schedule, in short.")
     next_run_time: Instant | None = Field(None, description="The next due time, with jitter.")
     active_count: int = Field(0, description="The number of runs in progress.")
+    waiting_count: int = Field(0, description="The number of runs that are due and waiting.")
+    paused: bool | None = Field(None, description="pauseAfterFailures has been reached.")
+    success_expected_by: Instant | None = Field(
+        None, description="With expectSuccessWithin: when the lack of a success is unhealthy."
+    )
     last_trigger: str | None = Field(None, description="The last trigger annotation seen.")
     conditions: list[Condition] = Field([], description="Ready, Healthy and Stalled.")

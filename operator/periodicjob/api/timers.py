@@ -13,8 +13,9 @@ from pydantic import Field, ValidationError
 
 from periodicjob.api import names
 from periodicjob.api.base import Json, Model
+from periodicjob.api.request import RunInputs
 from periodicjob.api.spec import Http, ValueFrom
-from periodicjob.api.status import Position, Run, ScheduleState, Totals, Trigger
+from periodicjob.api.status import Position, Run, ScheduleState, Totals
 from periodicjob.api.times import HOUR, SECOND, Instant
 
 CONFIG_KEY = "orders.json"
@@ -81,6 +82,15 @@ class SpecRevision(Model):
     spec: Json
 
 
+class TimerRequest(RunInputs):
+    """A request whose runs the timers may have. They keep its results while it is listed."""
+
+    runs: list[str] = []
+    """The ids of its runs whose results the operator has yet to count, without a pod's suffix."""
+    cancelled: bool = False
+    """None of its runs or attempts may start any more."""
+
+
 class TimerConfig(Model):
     """What the operator asks of a resource's timers."""
 
@@ -105,7 +115,15 @@ class TimerConfig(Model):
     retire: bool = False
     """The timers must start nothing more, and hand the schedule back once the policy allows."""
     triggers: list[Run] = []
-    """Manual runs, in order of due time."""
+    """Requested runs, in order of due time."""
+    requests: dict[str, TimerRequest] | None = None
+    """By the name that runs have in `request`."""
+    last_trigger: Instant | None = None
+    """The due time of the newest run that has ever been in `triggers`."""
+    counted: int | None = None
+    """With follow-ups: the operator has dealt with the leader's outcomes up to this serial."""
+    last_success: Instant | None = None
+    """The latest scheduled time of a run that had succeeded when the term began."""
     report_leases: int = Field(0, ge=0)
     """If not 0, each replica reports to one of this many report Leases."""
     unreadable: str | None = Field(None, exclude=True)
@@ -119,11 +137,11 @@ class Reservation(Model):
     until: Instant = 0
     """The slots that are due in (after, until] are reserved."""
     runs: list[str] = []
-    """The ids of waiting runs that are reserved as well."""
+    """The `names.job_name` of each waiting run that is reserved as well."""
 
     def covers(self, run: Run) -> bool:
-        in_window = run.trigger is Trigger.SCHEDULE and self.after < run.due_time <= self.until
-        return in_window or run.id in self.runs
+        in_window = run.is_slot and self.after < run.due_time <= self.until
+        return in_window or names.job_name(run) in self.runs
 
 
 class Report(ScheduleState):
@@ -152,6 +170,8 @@ class Report(ScheduleState):
     """It is `left`, but its pod still exists and may write again."""
     unreadable: str | None = Field(None, max_length=1024)
     """The field of the timer config that this timer does not understand."""
+    dropped_through: int | None = None
+    """The serial of the newest outcome that was dropped before the operator had seen it."""
     spread_totals: Totals | None = None
     """The totals as last written to a report Lease. Only the journal has this."""
 

@@ -19,6 +19,7 @@ class Kind:
 
 
 PERIODIC_JOB = Kind(names.API_VERSION, names.KIND, names.PLURAL)
+PERIODIC_JOB_RUN = Kind(names.API_VERSION, names.RUN_KIND, names.RUN_PLURAL)
 CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps")
 EVENT = Kind("v1", "Event", "events")
 POD = Kind("v1", "Pod", "pods")

@@ -9,7 +9,6 @@ from periodicjob.api.timers import MAX_LEASE_DURATION
 from periodicjob.api.times import DAY, SECOND, format_duration
 
 _MAX_SOCKET_PATH = 107
-_OUR_VARIABLES = ("PERIODICJOB_NAME", "PERIODICJOB_RUN_ID", "PERIODICJOB_FENCE")
 
 
 def check_fields(spec: Spec) -> Iterator[Problem]:
@@ -20,9 +19,9 @@ def check_fields(spec: Spec) -> Iterator[Problem]:
         yield Problem(
             "spec.maxActive", "works only with `concurrencyPolicy: Allow`; set that, or remove it"
         )
-    yield from _within("spec.pendingTimeout", spec.pending_timeout, 0, 366 * DAY)
+    yield from within("spec.pendingTimeout", spec.pending_timeout, 0, 366 * DAY)
     if spec.prewarm is not None:
-        yield from _within("spec.prewarm", spec.prewarm, 1, 366 * DAY)
+        yield from within("spec.prewarm", spec.prewarm, 1, 366 * DAY)
         pod = spec.job_template.load()["spec"]["template"]["spec"] if spec.job_template else {}
         if pod.get("nodeName"):
             yield Problem(
@@ -30,14 +29,7 @@ def check_fields(spec: Spec) -> Iterator[Problem]:
                 "bypasses the scheduler, where prewarm holds a pod back; write a nodeSelector on "
                 "kubernetes.io/hostname, or remove prewarm",
             )
-    if spec.scheduled_time_env in _OUR_VARIABLES:
-        yield Problem("spec.scheduledTimeEnv", "runs get that variable already; write another name")
     if spec.http:
-        if spec.scheduled_time_env:
-            yield Problem(
-                "spec.scheduledTimeEnv",
-                "does nothing with http, which sends the slot in a header; remove it",
-            )
         yield from _check_http(spec.http, sidecar=bool(spec.in_pod and spec.in_pod.sidecar))
     if spec.in_pod:
         yield from _check_in_pod(spec.in_pod, http=bool(spec.http))
@@ -50,7 +42,8 @@ def check_fields(spec: Spec) -> Iterator[Problem]:
                 )
 
 
-def _within(path: str, duration: int, least: int, most: int) -> Iterator[Problem]:
+def within(path: str, duration: int, least: int, most: int) -> Iterator[Problem]:
+    """Yield a problem if a duration is out of its range."""
     if not least <= duration <= most:
         found, low, high = map(format_duration, (duration, least, most))
         yield Problem(path, f"{found} is out of range; write {low} to {high}")
@@ -58,7 +51,7 @@ def _within(path: str, duration: int, least: int, most: int) -> Iterator[Problem
 
 def _check_in_pod(in_pod: InPod, http: bool) -> Iterator[Problem]:
     path = "spec.inPod.leaseDuration"
-    yield from _within(path, in_pod.lease_duration, 2 * SECOND, MAX_LEASE_DURATION)
+    yield from within(path, in_pod.lease_duration, 2 * SECOND, MAX_LEASE_DURATION)
     if in_pod.lease_duration % SECOND:
         yield Problem(path, "a Lease counts whole seconds; write one such as 15s")
     if in_pod.sidecar and not http:
@@ -83,7 +76,7 @@ def _check_http(http: Http, sidecar: bool) -> Iterator[Problem]:
                     f"spec.http.headers[{index}].name",
                     "the user and password in spec.http.url set Authorization too; remove one",
                 )
-    yield from _within("spec.http.timeout", http.timeout, 1, 7 * DAY)
+    yield from within("spec.http.timeout", http.timeout, 1, 7 * DAY)
     if (socket := http.unix_socket) is not None:
         path = "spec.http.unixSocket"
         if not sidecar:

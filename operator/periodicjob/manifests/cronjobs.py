@@ -4,12 +4,13 @@ from periodicjob.api import names
 from periodicjob.api.base import Json
 from periodicjob.api.resource import Identity
 from periodicjob.api.spec import Spec
-from periodicjob.manifests.jobs import RUN_ID_ENV, job_template
+from periodicjob.manifests.jobs import as_env, job_template
 from periodicjob.manifests.meta import child_metadata
 from periodicjob.manifests.plan import Plan
+from periodicjob.runs.variables import RUN_ID, parameters_of
 
 _RUN_ID = {
-    "name": RUN_ID_ENV,
+    "name": RUN_ID,
     "valueFrom": {"fieldRef": {"fieldPath": "metadata.labels['batch.kubernetes.io/job-name']"}},
 }
 
@@ -29,6 +30,7 @@ def cron_jobs(identity: Identity, spec: Spec, plan: Plan) -> list[Json]:
     }
     if spec.starting_deadline_seconds is not None:
         shared["startingDeadlineSeconds"] = spec.starting_deadline_seconds
+    env = [_RUN_ID, *as_env(parameters_of(spec, None))]
     return [
         {
             "apiVersion": "batch/v1",
@@ -38,7 +40,7 @@ def cron_jobs(identity: Identity, spec: Spec, plan: Plan) -> list[Json]:
                 "schedule": cron.schedule,
                 "timeZone": cron.time_zone,
                 **shared,
-                "jobTemplate": job_template(identity, spec, [_RUN_ID]),
+                "jobTemplate": job_template(identity, spec, env),
             },
         }
         for index, cron in enumerate(plan.crons)

@@ -1,5 +1,7 @@
 """The Job that a run becomes."""
 
+from collections.abc import Mapping
+
 from periodicjob.api import names
 from periodicjob.api.base import Json
 from periodicjob.api.resource import Identity
@@ -7,17 +9,22 @@ from periodicjob.api.spec import Spec
 from periodicjob.api.status import Run
 from periodicjob.api.times import HOUR, SECOND, format_time
 from periodicjob.manifests.meta import child_metadata, name_label
+from periodicjob.runs.rules import Rules
+from periodicjob.runs.variables import NAME, run_variables
 
 SCHEDULED_TIME = f"{names.GROUP}/scheduled-time"
 DUE_TIME = f"{names.GROUP}/due-time"
 RUN_TRIGGER = f"{names.GROUP}/run-trigger"
+RUN_ID = f"{names.GROUP}/run-id"
+"""On a Job whose name need not follow from its times: with retries, or for a requested run."""
+ATTEMPT = f"{names.GROUP}/attempt"
+REQUEST = f"{names.GROUP}/request"
 KEEP = f"{names.GROUP}/keep"
 PREPARED = f"{names.GROUP}/prepared"
-"""The digest of the spec that a Job was made from ahead of time; while held, `digest.token`."""
+"""The digest of what a Job was made from ahead of time; while it is held, `digest.token`."""
 GATE = f"{names.GROUP}/prewarm"
 NATIVE_DUE_TIME = "batch.kubernetes.io/cronjob-scheduled-timestamp"
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
-RUN_ID_ENV = "PERIODICJOB_RUN_ID"
 
 KEEP_FOR = HOUR
 _QUEUE_MARKS = (
@@ -35,6 +42,11 @@ def _add_metadata(body: Json, key: str, more: Json) -> None:
     metadata[key] = (metadata.get(key) or {}) | more
 
 
+def as_env(variables: Mapping[str, str]) -> list[Json]:
+    """Return variables as a container's `env`, escaped so that the kubelet expands nothing."""
+    return [{"name": name, "value": text.replace("$", "$$")} for name, text in variables.items()]
+
+
 def job_template(identity: Identity, spec: Spec, env: list[Json]) -> Json:
     """Return a copy of the user's template, with the name label and the variables added."""
     assert spec.job_template
@@ -42,7 +54,7 @@ def job_template(identity: Identity, spec: Spec, env: list[Json]) -> Json:
     pod = template["spec"]["template"]
     _add_metadata(template, "labels", name_label(identity))
     _add_metadata(pod, "labels", name_label(identity))
-    ours = [{"name": "PERIODICJOB_NAME", "value": identity.name}, *env]
+    ours = [{"name": NAME, "value": identity.name}, *env]
     for container in (*pod["spec"]["containers"], *(pod["spec"].get("initContainers") or ())):
         theirs = container.get("env") or []
         taken = [variable.get("name") for variable in theirs]
@@ -51,17 +63,21 @@ def job_template(identity: Identity, spec: Spec, env: list[Json]) -> Json:
     return template
 
 
-def job(identity: Identity, spec: Spec, run: Run) -> Json:
-    slot = format_time(run.scheduled_time)
-    env = [{"name": RUN_ID_ENV, "value": run.id}]
-    if spec.scheduled_time_env:
-        env.append({"name": spec.scheduled_time_env, "value": slot})
-    body = job_template(identity, spec, env)
+def job(rules: Rules, run: Run, variables: Mapping[str, str] | None = None) -> Json:
+    """Return the Job of a run's current attempt. By default, no request adds to its variables."""
+    identity, slot = rules.identity, format_time(run.scheduled_time)
+    body = job_template(identity, rules.spec, as_env(variables or run_variables(rules, run)))
     marks = {SCHEDULED_TIME: slot, DUE_TIME: format_time(run.due_time), RUN_TRIGGER: run.trigger}
+    if run.attempt or run.is_requested:
+        marks[RUN_ID] = run.id
+    if run.attempt:
+        marks[ATTEMPT] = str(run.current_attempt)
+    if run.request:
+        marks[REQUEST] = run.request
     _add_metadata(body, "annotations", marks)
     # As in a CronJob, only the labels and annotations of the template's metadata count.
     kept = {key: body["metadata"][key] for key in ("labels", "annotations")}
-    metadata = child_metadata(identity, run.id) | kept
+    metadata = child_metadata(identity, names.job_name(run)) | kept
     return body | {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata}
 
 

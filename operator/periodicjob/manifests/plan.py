@@ -12,6 +12,7 @@ from periodicjob.api.spec import CRON_JOB_POLICIES, Engine, JitterPolicy, Policy
 from periodicjob.api.times import MINUTE, SECOND, format_duration
 from periodicjob.manifests.checks import check_fields
 from periodicjob.manifests.inpod_checks import check_in_pod
+from periodicjob.manifests.run_checks import check_against_schedule, check_recovery, check_variables
 from periodicjob.schedule.cron import split_zone
 from periodicjob.schedule.native import Inexact, NativeCron, Obstacle, Remedy, compile_crons
 from periodicjob.schedule.timetable import Timetable
@@ -55,7 +56,7 @@ def make_plan(
     With `as_written` and `engine: CronJob`, a spec that is a CronJob's becomes that CronJob, even
     where Kubernetes runs it differently, as at a clock change.
     """
-    problems = list(check_fields(spec))
+    problems = [*check_fields(spec), *check_recovery(spec), *check_variables(spec)]
     in_pod = spec.engine is Engine.IN_POD or (
         spec.engine is Engine.AUTO and bool(spec.http or spec.in_pod)
     )
@@ -65,6 +66,7 @@ def make_plan(
         problems.append(Problem("spec.prewarm", "works only with the Operator engine; remove it"))
     try:
         timetable = Timetable.of(spec, identity, seed)
+        problems += check_against_schedule(spec, timetable)
         if not in_pod:
             problems += _check_gap(spec, timetable)
         if not problems:
@@ -200,6 +202,10 @@ def _work_for_each_run(spec: Spec, _: int) -> Iterator[Obstacle]:
     for field, value, task in (
         ("maxActive", spec.max_active, "limit the number of active runs"),
         ("scheduledTimeEnv", spec.scheduled_time_env, "put the slot in a variable"),
+        ("previousTimeEnv", spec.previous_time_env, "put the slot before in a variable"),
+        ("lastSuccessEnv", spec.last_success_env, "put the last success in a variable"),
+        ("retry", spec.retry, "give a run another attempt"),
+        ("pauseAfterFailures", spec.pause_after_failures, "pause itself"),
         ("prewarm", spec.prewarm, "prepare a pod ahead of time"),
     ):
         if value is not None:

@@ -5,20 +5,24 @@ from dataclasses import dataclass, field
 from periodicjob.api.spec import Policy
 from periodicjob.api.status import Result, Run, ScheduleState, Trigger
 from periodicjob.api.times import SECOND
+from periodicjob.runs.attempts import give_up_outdated
 from periodicjob.runs.record import began
 from periodicjob.runs.rules import Rules
 from periodicjob.runs.transitions import (
+    BEHIND_BACKFILL,
     MAX_WAITING,
+    WAITING_ITS_TURN,
     NoRunReason,
     apply_suspension,
     count_not_run,
-    enqueue_slots,
+    enqueue_due_slots,
+    is_owed,
     next_due,
     return_to_waiting,
     startable_runs,
 )
+from periodicjob.runs.upcoming import slots_wait_for_a_retry
 
-WAITING_ITS_TURN = "WaitingItsTurn"
 HAND_OVER_LIMIT = 10 * SECOND
 """A hand-over that takes longer is an outage, and no slot is caught up on later than this."""
 
@@ -39,9 +43,9 @@ class Decision:
     start: list[Run] = field(default_factory=list)
     """Runs that may start. They are still waiting: call `begin_run` for each one you start."""
     stop: list[Stop] = field(default_factory=list)
-    """Runs to stop. Each decision names them again, until you call `finish_run`."""
+    """Runs to stop. Each decision names them again, until you call `end_attempt`."""
     wake: int | None = None
-    """When to decide again. Also do so after each transition, such as `finish_run`."""
+    """When to decide again. Also do so after each transition, such as `end_attempt`."""
 
 
 def advance(
@@ -53,11 +57,16 @@ def advance(
     would have is kept for the engine or timer that takes over.
     """
     apply_suspension(state, rules, now)
-    enqueue_slots(state, rules, now)
+    enqueue_due_slots(state, rules, now)
+    give_up_outdated(state, rules, now)
     _miss_deadlines(state, rules, now)
     _mark_owed(state, rules, now, handing_over)
+    _mark_behind_backfill(state, rules, now)
     _drop_displaced(state, rules, now)
-    due = _due_runs(state, now)
+    due = sorted(_due_runs(state, now), key=lambda run: _goes_last(run, rules))
+    if slots_wait_for_a_retry(state, rules):
+        _skip_or_keep_waiting(state, rules, [run for run in due if run.is_slot], now)
+        due = [run for run in due if not run.is_slot]
     decision = Decision(stop=_runs_to_stop(state, rules, due, now))
     room = max(0, rules.max_active - len(state.record.active))
     if not handing_over:
@@ -86,7 +95,7 @@ def reconsider_refused(
     no_room, deadlines = len(state.record.active) - len(refused) >= rules.max_active, []
     for run in refused:
         deadline = starting_deadline(run, rules)
-        suspended = state.position.suspended and run.trigger is not Trigger.MANUAL
+        suspended = state.position.suspended and not run.is_requested
         if suspended or no_room or (deadline and now > deadline):
             return_to_waiting(state, run)
         elif deadline:
@@ -98,10 +107,15 @@ def _due_runs(state: ScheduleState, now: int) -> list[Run]:
     return [run for run in startable_runs(state) if run.due_time <= now]
 
 
+def _goes_last(run: Run, rules: Rules) -> tuple[bool, bool]:
+    """Order a backfill's runs after all others, and a retry after what replaces the active run."""
+    return run.trigger is Trigger.BACKFILL, run.is_retrying and rules.replaces
+
+
 def starting_deadline(run: Run, rules: Rules) -> int | None:
     """Return the last instant at which a waiting run may start, or None if it has no limit."""
     seconds = rules.spec.starting_deadline_seconds
-    if seconds is None or run.trigger is not Trigger.SCHEDULE:
+    if seconds is None or not run.is_slot:
         return None
     # Nothing starts within no time at all, so 0 means within the second.
     return run.due_time + max(seconds, 1) * SECOND
@@ -133,20 +147,29 @@ def _mark_owed(state: ScheduleState, rules: Rules, now: int, handing_over: bool)
         position.handed_over = None
 
 
+def _mark_behind_backfill(state: ScheduleState, rules: Rules, now: int) -> None:
+    """Mark the due slots whose room a backfill has taken, so that none of them is skipped."""
+    active = state.record.active
+    if len(active) < rules.max_active:
+        return
+    if sum(run.trigger is not Trigger.BACKFILL for run in active) < rules.max_active:
+        for run in _due_runs(state, now):
+            if run.is_slot:
+                run.reason = BEHIND_BACKFILL
+
+
 def _drop_displaced(state: ScheduleState, rules: Rules, now: int) -> None:
     """Count as not run all due slots but the newest, or with Queue the newest hundred."""
-    due = _due_runs(state, now)
-    slots = [run for run in due if run.trigger is Trigger.SCHEDULE]
+    slots = [run for run in _due_runs(state, now) if run.is_slot]
     queue = rules.queues
     for age, run in zip(range(len(slots) - 1, 0, -1), slots, strict=False):
         # After an edit, a slot of the old schedule can be due at the same instant as a new one.
         tied = run.due_time == slots[-1].due_time
-        if age >= MAX_WAITING or not (queue or run.owed or tied):
-            blocked = NoRunReason.QUEUE_FULL if queue else NoRunReason.OVERLAP
-            had_to_wait = run.reason == WAITING_ITS_TURN or _was_full(state, rules, run.due_time)
+        if age >= MAX_WAITING or not (queue or is_owed(run) or tied):
+            is_full = queue or run.reason == BEHIND_BACKFILL
+            blocked = NoRunReason.QUEUE_FULL if is_full else NoRunReason.OVERLAP
+            had_to_wait = run.reason or _was_full(state, rules, run.due_time)
             count_not_run(state, [run], blocked if had_to_wait else NoRunReason.OUTAGE, now)
-    manual = [run for run in due if run.trigger is Trigger.MANUAL]
-    count_not_run(state, manual[MAX_WAITING:], NoRunReason.QUEUE_FULL, now)
 
 
 def _was_full(state: ScheduleState, rules: Rules, time: int) -> bool:
@@ -168,19 +191,22 @@ def _runs_to_stop(state: ScheduleState, rules: Rules, due: list[Run], now: int) 
     # With Allow, the newer run does not wait for this one, so it may be active or over by now.
     begun = (run.due_time for run in (*record.active, record.last_run) if run)
     newest = now + 1 if due or rules.spec.after_finish is not None else max(begun, default=0)
+    replacing = [run for run in due if not any(_goes_last(run, rules))] if rules.replaces else []
     for run in record.active:
         limit = pending_deadline(run, rules)
         if limit is not None and limit <= now and run.due_time < newest:
             stops.append(Stop(run, Result.FAILED))
         # What was due before a run began takes its turn, or it would stop that run at once.
-        elif rules.replaces and due and _came_during(due[-1], run):
+        elif replacing and _came_during(replacing[-1], run):
             stops.append(Stop(run, Result.REPLACED))
     return stops
 
 
 def _came_during(waiting: Run, active: Run) -> bool:
     """Return whether a waiting run is new enough to replace an active one."""
-    both_slots = waiting.trigger is active.trigger is Trigger.SCHEDULE and not waiting.owed
+    if active.trigger is Trigger.BACKFILL:
+        return False
+    both_slots = waiting.trigger is active.trigger is Trigger.SCHEDULE and not is_owed(waiting)
     return both_slots or waiting.due_time > (active.start_time or active.due_time)
 
 
@@ -188,10 +214,12 @@ def _skip_or_keep_waiting(state: ScheduleState, rules: Rules, blocked: list[Run]
     """Count the runs that have no room as Skipped, or mark them as waiting, as the policy says."""
     why = {Policy.SKIP: NoRunReason.OVERLAP, Policy.ALLOW: NoRunReason.TOO_MANY}.get(rules.policy)
     for run in blocked:
-        if why and not run.owed:
+        if run.is_retrying:
+            continue  # It keeps the cause of its last attempt.
+        if why and not (is_owed(run) or run.is_requested):
             count_not_run(state, [run], why, now)
         else:
-            run.reason = WAITING_ITS_TURN
+            run.reason = run.reason or WAITING_ITS_TURN
 
 
 def _next_wake(state: ScheduleState, rules: Rules, now: int) -> int | None:

@@ -7,17 +7,20 @@ from periodicjob.api import names
 from periodicjob.api.base import Json
 from periodicjob.api.resource import Identity
 from periodicjob.api.spec import Engine, Spec
-from periodicjob.api.status import Position, Result, ScheduleState, Trigger
-from periodicjob.api.timers import Report, SpecRevision, TimerConfig
+from periodicjob.api.status import Position, Result, Run, ScheduleState
+from periodicjob.api.timers import Report, Reservation, SpecRevision, TimerConfig, TimerRequest
+from periodicjob.runs.attempts import cancel_runs, end_attempt, give_up, lose_runs, lose_slots
+from periodicjob.runs.follow_ups import targets_of
+from periodicjob.runs.requests import requested_id
 from periodicjob.runs.rules import Rules
-from periodicjob.runs.transitions import (
-    NoRunReason,
-    apply_edit,
-    count_not_run,
-    finish_run,
-    mark_lost,
-)
+from periodicjob.runs.transitions import NoRunReason, apply_edit, retrying_runs
 from periodicjob.schedule.timetable import Timetable
+
+MAX_UNSEEN_EVENTS = 100
+"""How many outcomes a leader keeps for follow-ups, while the operator is not there to take them."""
+_WHOLE_MESSAGES = 10
+_SHORT_MESSAGE = 200
+_LISTED_RETRIES = 20
 
 
 def timer_rules(config: TimerConfig, written: Json, namespace: str, pod: str | None) -> Rules:
@@ -34,6 +37,11 @@ def _revisions(config: TimerConfig, since: int) -> list[SpecRevision]:
     """Return the spec revisions, oldest first, from the one that was in force at `since`."""
     revisions = [*config.previous, SpecRevision(since=config.since, spec=config.spec)]
     return revisions[max(0, sum(each.since <= since for each in revisions) - 1) :]
+
+
+def report_rules(report: Report, config: TimerConfig, namespace: str) -> Rules:
+    """Return the rules that a report's position was worked out under."""
+    return timer_rules(config, _revisions(config, report.spec_since)[0].spec, namespace, report.pod)
 
 
 def apply_edits(
@@ -66,20 +74,22 @@ def recover_report(
 ) -> None:
     """Bring up to date, in place, a report whose author has stopped.
 
-    Its active and reserved runs are counted as Lost, and the edits that it missed are applied.
+    Its active and reserved attempts are Lost, and the edits that it missed are applied.
     `vanished` says that no journal is left to show what the author did last.
     """
+    rules = report_rules(report, config, namespace)
+    # Nobody would make another attempt: the position has been handed back, or was one pod's.
+    last = report.retired or (vanished and config.every_replica)
+    reserved, report.reserved = report.reserved or Reservation(), None
+    named = [run for run in report.position.waiting if names.job_name(run) in reserved.runs]
     for run in list(report.record.active):
         run.reason, run.message = "TimerGone", "its timer stopped before it could report a result"
-        finish_run(report, run, Result.LOST, now)
-    if reserved := report.reserved:
-        named = [run for run in report.position.waiting if run.id in reserved.runs]
-        count_not_run(report, named, NoRunReason.UNKNOWN, now)
-        if reserved.until:
-            spec = _revisions(config, report.spec_since)[0].spec
-            rules = timer_rules(config, spec, namespace, report.pod)
-            mark_lost(report, rules, reserved.after, reserved.until)
-        report.reserved = None
+        end_attempt(report, rules, run, Result.LOST, now, last=last)
+    lose_runs(report, rules, named, now, last=last)
+    if reserved.until:
+        lose_slots(report, rules, reserved.after, reserved.until)
+    if vanished and config.every_replica:
+        give_up(report, rules, retrying_runs(report.position), now)
     if not report.retired:
         record = report.record.model_copy(deep=True)
         apply_edits(report, report.spec_since, config, namespace, report.pod)
@@ -89,20 +99,60 @@ def recover_report(
         report.spec_since = config.since
 
 
+def request_of(run: Run, config: TimerConfig) -> TimerRequest | None:
+    """Return the request that the config lists for a run, unless it no longer waits for the run."""
+    request = (config.requests or {}).get(run.request or "")
+    return request if request and requested_id(run, request.runs) else None
+
+
+def apply_cancellations(report: Report, rules: Rules, config: TimerConfig, now: int) -> None:
+    """Remove the waiting runs whose requests have been cancelled, or are no longer listed."""
+    requests = ((run, request_of(run, config)) for run in report.position.waiting if run.request)
+    cancel_runs(report, rules, [run for run, each in requests if not each or each.cancelled], now)
+
+
+def trim_outcomes(report: Report, rules: Rules, config: TimerConfig) -> None:
+    """Drop from a report the outcomes that the operator has dealt with, or has no use for."""
+    if not report.outcomes:
+        return
+    unseen = [
+        each
+        for each in report.outcomes
+        if each.serial > (config.counted or 0) and targets_of(each.run, rules.spec)
+    ]
+    if dropped := unseen[:-MAX_UNSEEN_EVENTS]:
+        report.dropped_through = dropped[-1].serial
+    kept = {each.serial for each in unseen[-MAX_UNSEEN_EVENTS:]}
+    report.outcomes = [
+        each for each in report.outcomes if each.serial in kept or request_of(each.run, config)
+    ]
+    for each in report.outcomes[:-_WHOLE_MESSAGES]:
+        each.run = shortened(each.run)
+
+
+def shortened(run: Run) -> Run:
+    """Return a copy of a run with only the beginning of its message, to save room in a Lease."""
+    return run.model_copy(update={"message": run.message and run.message[:_SHORT_MESSAGE]})
+
+
 def common_position(reports: Sequence[Report], name: str) -> Position:
     """Return one position for all replicas of the resource with this name.
 
     It is as far as any replica has come, and only those slots still wait that none has begun.
+    Some runs that are between attempts are there too, only to be shown: they stay with their pods.
     """
     furthest = max(reports, key=lambda report: report.position.cursor)
 
     def has_yet_to_run(position: Position, slot: int) -> bool:
-        return position.cursor < slot or any(r.scheduled_time == slot for r in position.waiting)
+        waits = (run.is_slot and run.scheduled_time == slot for run in position.waiting)
+        return position.cursor < slot or any(waits)
 
     waiting = [
         run.model_copy(update={"id": names.run_id(name, run.scheduled_time)})
         for run in furthest.position.waiting
-        if run.trigger is Trigger.SCHEDULE
+        if run.is_slot
         and all(has_yet_to_run(report.position, run.scheduled_time) for report in reports)
     ]
-    return furthest.position.model_copy(update={"waiting": waiting})
+    waiting += [run for each in reports for run in retrying_runs(each.position)][:_LISTED_RETRIES]
+    failures = max(each.position.failure_streak or 0 for each in reports) or None
+    return furthest.position.model_copy(update={"waiting": waiting, "failure_streak": failures})

@@ -49,6 +49,11 @@ class Rules:
         return self.policy is Policy.ALLOW
 
     @property
+    def retries_past_newer_slots(self) -> bool:
+        """Whether each slot matters, so that a newer one does not end a run's attempts."""
+        return self.policy in (Policy.QUEUE, Policy.ALLOW)
+
+    @property
     def max_active(self) -> int:
         if not self.allows_overlap:
             return 1
@@ -63,13 +68,18 @@ class Rules:
             run_id = names.native_run_id(names.cron_job_name(self.identity.name), due)
         else:
             run_id = names.run_id(self.identity.name, slot) + self.id_suffix
-        return Run(id=run_id, scheduled_time=slot, due_time=due)
+        return Run(id=run_id, scheduled_time=slot, due_time=due, attempt=self._first_attempt)
 
     def extra_run(self, trigger: Trigger, due: int, scheduled: int | None = None) -> Run:
-        """Return a new run that no slot asked for: a manual one, or that of runOnStart."""
+        """Return a new run that no slot asked for: a requested one, or that of runOnStart."""
         return Run(
             id=names.run_id(self.identity.name, due, trigger) + self.id_suffix,
             trigger=trigger,
             scheduled_time=due if scheduled is None else scheduled,
             due_time=due,
+            attempt=self._first_attempt,
         )
+
+    @property
+    def _first_attempt(self) -> int | None:
+        return 1 if self.spec.retry else None

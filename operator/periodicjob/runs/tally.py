@@ -10,9 +10,9 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import reduce
 
 from periodicjob.api.ledger import Timers
-from periodicjob.api.status import Record, Run, Totals
+from periodicjob.api.status import Record, Run, ScheduleState, Totals
 from periodicjob.api.timers import Report
-from periodicjob.runs.record import began, merge_record
+from periodicjob.runs.record import began, last_failure, last_success, merge_record, serial_of
 
 _MAX_UNPOOLED = 100
 
@@ -23,13 +23,14 @@ def combine(how: Callable[[int, int], int], one: Totals, other: Totals) -> Total
 
 
 def count_reports(
-    record: Record, timers: Timers, reports: Mapping[str, Report], spread: Collection[str]
+    state: ScheduleState, timers: Timers, reports: Mapping[str, Report], spread: Collection[str]
 ) -> None:
-    """Add the reports' new results to `record`, and note in `timers` that they are counted.
+    """Add the reports' new results to `state`, and note in `timers` that they are counted.
 
     `spread` has the keys of the reports that are in report Leases.
     """
-    pool = {}
+    record, length, pool = state.record, state.history_length, {}
+    _count_retries(record, timers, reports.values())
     for key, report in reports.items():
         if key in spread and key in timers.seen and not report.is_final:
             timers.pooled = combine(operator.add, timers.pooled, timers.seen.pop(key))
@@ -37,19 +38,28 @@ def count_reports(
             pool[key] = report
             continue
         seen = timers.seen.get(key, Totals())
-        if sum(dict(report.record.totals).values()) >= sum(dict(seen).values()):
-            merge_record(record, report.record, seen)
+        if serial_of(report.record.totals) >= serial_of(seen):
+            merge_record(record, report.record, seen, length)
+            state.outcomes += [each for each in report.outcomes if each.serial > serial_of(seen)]
             timers.seen[key] = report.record.totals
     if not pool:
         return
     merged = _merge([report.record for report in pool.values()], record)
-    merge_record(record, merged, timers.pooled)
+    merge_record(record, merged, timers.pooled, length)
     # A request that was carried out late can put an older report back for a while.
     timers.pooled = combine(max, timers.pooled, merged.totals)
     room = max(0, _MAX_UNPOOLED - len(spread) + len(pool))
     for key in [key for key, report in pool.items() if report.is_final][:room]:
         timers.seen[key] = pool[key].record.totals
         timers.pooled = combine(operator.sub, timers.pooled, timers.seen[key])
+
+
+def _count_retries(record: Record, timers: Timers, reports: Collection[Report]) -> None:
+    retries, seen = sum(each.record.retries or 0 for each in reports), timers.retries_seen or 0
+    if retries > seen:
+        record.retries = (record.retries or 0) + retries - seen
+    # The sum falls when a replica's report is removed. A leader's only does in a stale cache.
+    timers.retries_seen = (retries if timers.every_replica else max(retries, seen)) or None
 
 
 def _end_time(run: Run) -> int:
@@ -69,5 +79,7 @@ def _merge(records: Sequence[Record], known: Record) -> Record:
         history=sorted(fresh, key=_end_time, reverse=True),
         last_run=newest.last_run,
         last_successful_time=max(each.last_successful_time or 0 for each in records) or None,
+        last_successful_scheduled_time=max(filter(None, map(last_success, records)), default=None),
+        last_failure=max(filter(None, map(last_failure, records)), key=_end_time, default=None),
         consecutive_failures=newest.consecutive_failures,
     )

@@ -1,7 +1,7 @@
 """The transitions of a schedule state. Only `runs/` changes a position.
 
 A slot is first ahead of the cursor, then waiting, then active, and at last counted in the record.
-Each transition changes the state in place.
+Between attempts, a run waits again. Each transition changes the state in place.
 """
 
 from bisect import insort
@@ -14,6 +14,9 @@ from periodicjob.runs.record import count_result
 from periodicjob.runs.rules import Rules
 
 MAX_WAITING = 100
+WAITING_ITS_TURN = "WaitingItsTurn"
+BEHIND_BACKFILL = "BehindBackfill"
+"""These two are the reasons of a run that is due and has no room."""
 _NOT_YET_DUE = 2
 """How many slots behind the cursor can still wait for their jitter: two at a clock change."""
 
@@ -25,6 +28,7 @@ class NoRunReason(Enum):
     TOO_MANY = Result.SKIPPED, "TooManyActive", "as many runs as maxActive allows were active"
     QUEUE_FULL = Result.SKIPPED, "QueueFull", f"{MAX_WAITING} runs were already waiting"
     SUSPENDED = Result.SKIPPED, "Suspended", "the resource was suspended"
+    PAUSED = Result.SKIPPED, "Paused", "as many runs in a row had failed as pauseAfterFailures says"
     OUTAGE = Result.MISSED, "Outage", "nothing could start it before a newer slot was due"
     DEADLINE = Result.MISSED, "StartingDeadline", "it could not start within the deadline"
     PAST = Result.MISSED, "AlreadyPast", "its time had passed before the schedule began"
@@ -129,31 +133,41 @@ def _count_stretch(
 ) -> None:
     """Count `count` slots that did not run as one entry of the record, of which `run` is last."""
     run.result, run.reason, run.message = why.value
-    run.count, run.first_scheduled_time, run.owed = count, first, None
-    count_result(state.record, run)
+    run.count, run.first_scheduled_time, run.owed, run.attempt = count, first, None, None
+    count_result(state, run)
 
 
 def count_not_run(state: ScheduleState, runs: Iterable[Run], why: NoRunReason, now: int) -> None:
     """Remove waiting runs that will never start, and count them as `why`."""
     for run in list(runs):
-        _remove_waiting(state, run)
+        remove_waiting(state, run)
         _count_stretch(state, run, why, 1, run.scheduled_time)
         state.position.rest_from = now
 
 
-def _remove_waiting(state: ScheduleState, run: Run) -> None:
+def remove_waiting(state: ScheduleState, run: Run) -> None:
+    """Take a run out of the waiting ones, without counting it."""
     state.position.waiting = [each for each in state.position.waiting if each is not run]
 
 
 def waiting_slots(state: ScheduleState) -> list[Run]:
-    return [run for run in state.position.waiting if run.trigger is Trigger.SCHEDULE]
+    return [run for run in state.position.waiting if run.is_slot]
+
+
+def retrying_runs(position: Position) -> list[Run]:
+    return [run for run in position.waiting if run.is_retrying]
+
+
+def is_owed(run: Run) -> bool:
+    """Return whether a slot waits only because of a hand-over or a backfill, and so must run."""
+    return bool(run.owed) or run.reason == BEHIND_BACKFILL
 
 
 def _count_due_slots(state: ScheduleState, rules: Rules, through: int, why: NoRunReason) -> None:
     """Count the slots that are due up to `through` as `why`, except for owed ones."""
 
     def drop_due() -> None:
-        due = [run for run in waiting_slots(state) if run.due_time <= through and not run.owed]
+        due = [run for run in waiting_slots(state) if run.due_time <= through and not is_owed(run)]
         count_not_run(state, due, why, through)
 
     drop_due()
@@ -161,14 +175,6 @@ def _count_due_slots(state: ScheduleState, rules: Rules, through: int, why: NoRu
     if rules.spec.after_finish is None:
         enqueue_slots(state, rules, through, why)
         drop_due()
-
-
-def mark_lost(state: ScheduleState, rules: Rules, after: int, through: int) -> None:
-    """Count as Lost the runs due in (after, through], which a predecessor may have started."""
-    enqueue_slots(state, rules, min(after, through))
-    enqueue_slots(state, rules, through, NoRunReason.UNKNOWN)
-    unconfirmed = [run for run in startable_runs(state) if after < run.due_time <= through]
-    count_not_run(state, unconfirmed, NoRunReason.UNKNOWN, through)
 
 
 def ignore_slots(state: ScheduleState, rules: Rules, through: int) -> None:
@@ -180,9 +186,9 @@ def ignore_slots(state: ScheduleState, rules: Rules, through: int) -> None:
 
 
 def startable_runs(state: ScheduleState) -> list[Run]:
-    """Return the waiting runs, or during a suspension only the manual ones."""
+    """Return the waiting runs, or during a suspension only the requested ones."""
     position = state.position
-    return [r for r in position.waiting if not position.suspended or r.trigger is Trigger.MANUAL]
+    return [r for r in position.waiting if not position.suspended or r.is_requested]
 
 
 def apply_suspension(state: ScheduleState, rules: Rules, now: int) -> None:
@@ -197,7 +203,7 @@ def apply_suspension(state: ScheduleState, rules: Rules, now: int) -> None:
 
 
 def _skip_suspended(state: ScheduleState, rules: Rules, now: int) -> None:
-    scheduled = [run for run in state.position.waiting if run.trigger is not Trigger.MANUAL]
+    scheduled = [run for run in state.position.waiting if not (run.is_requested or run.is_retrying)]
     count_not_run(state, scheduled, NoRunReason.SUSPENDED, now)
     _count_through(state, rules, now, NoRunReason.SUSPENDED)
 
@@ -210,16 +216,49 @@ def apply_edit(
     if position.suspended:
         _skip_suspended(state, old, now)
     else:
-        enqueue_slots(state, old, now, why)
+        enqueue_due_slots(state, old, now, why)
     position.cursor = max(position.cursor, now)
     if old.spec.after_finish is None:
         position.rest_from = None
+    end_pause(state)
     apply_suspension(state, new, now)
+
+
+def is_paused(position: Position, rules: Rules) -> bool:
+    """Return whether as many runs in a row have failed as pauseAfterFailures says."""
+    limit = rules.spec.pause_after_failures
+    return limit is not None and (position.failure_streak or 0) >= limit
+
+
+def end_pause(state: ScheduleState) -> None:
+    """Forget the failures that count towards a pause."""
+    state.position.failure_streak = None
+
+
+def enqueue_due_slots(
+    state: ScheduleState, rules: Rules, now: int, why: NoRunReason = NoRunReason.OUTAGE
+) -> None:
+    """Do as `enqueue_slots`, but during a pause count every due slot as skipped."""
+    if not is_paused(state.position, rules) or state.position.suspended:
+        enqueue_slots(state, rules, now, why)
+        return
+
+    def skip_due() -> None:
+        due = [run for run in waiting_slots(state) if run.due_time <= now]
+        count_not_run(state, due, NoRunReason.PAUSED, now)
+
+    skip_due()  # First, so that the stretch stays in order.
+    enqueue_slots(state, rules, now, NoRunReason.PAUSED)
+    skip_due()
 
 
 def begin_run(state: ScheduleState, run: Run, now: int) -> None:
     """Move a waiting run to the active ones. It is Pending until its engine says Running."""
-    _remove_waiting(state, run)
+    remove_waiting(state, run)
+    if run.is_retrying:
+        run.attempt, run.result = run.current_attempt, Result.PENDING
+        run.next_attempt_time = run.attempt_lost = run.job = run.pod = None
+        run.message = run.exit_code = run.http_status = None
     run.start_time, run.reason, run.owed = now, None, None
     state.record.active.append(run)
 
@@ -227,24 +266,34 @@ def begin_run(state: ScheduleState, run: Run, now: int) -> None:
 def return_to_waiting(state: ScheduleState, run: Run) -> None:
     """Undo `begin_run`, for a run that is known not to have started."""
     state.record.active = [each for each in state.record.active if each is not run]
-    run.start_time = run.reason = run.message = None
+    run.start_time = None
+    if run.current_attempt == 1:
+        run.reason = run.message = None
+    else:
+        run.attempt, run.next_attempt_time = run.current_attempt - 1, run.due_time
+        run.result = Result.RETRYING
     enqueue_run(state, run)
 
 
 def adopt_run(state: ScheduleState, rules: Rules, run: Run, why: NoRunReason) -> None:
     """Add a run that somebody else started to the active ones. Passed slots count as `why`."""
     position = state.position
-    if run.trigger is Trigger.SCHEDULE and not rules.queues:
+    if run.is_slot and not rules.queues:
         count_passed_slots(state, rules, run.due_time - 1, why)
-    if run.trigger is Trigger.SCHEDULE and run.scheduled_time > position.cursor:
+    if run.is_slot and run.scheduled_time > position.cursor:
         enqueue_slots(state, rules, run.scheduled_time, why)
         position.cursor = run.scheduled_time
-    position.waiting = [each for each in position.waiting if not is_same_run(each, run)]
+    for each in [each for each in position.waiting if is_same_run(each, run)]:
+        remove_waiting(state, each)
+        run.request = each.request
     state.record.active.append(run)
 
 
 def is_same_run(one: Run, other: Run) -> bool:
     """Compare two runs by trigger and times. Ids can differ: Kubernetes names a CronJob's Jobs."""
+    if one.current_attempt > 1 or other.current_attempt > 1:
+        # Two leaders may have seen the failure at different times, and so differ in the due time.
+        return names.job_name(one) == names.job_name(other)
     return (one.trigger, one.scheduled_time, one.due_time) == (
         other.trigger,
         other.scheduled_time,
@@ -263,11 +312,17 @@ def count_passed_slots(state: ScheduleState, rules: Rules, through: int, why: No
 
 
 def finish_run(state: ScheduleState, run: Run, result: Result, now: int) -> None:
-    """Count an active run's result. Its engine has already set the reason, exit code and so on."""
+    """Count a run's last result. Engines call `attempts.end_attempt`, which may retry instead."""
     state.record.active = [each for each in state.record.active if each.id != run.id]
-    run.result, run.completion_time = result, now
+    run.result, run.completion_time, run.owed = result, now, None
     state.position.rest_from = max(now, state.position.rest_from or 0)
-    count_result(state.record, run)
+    count_result(state, run)
+    if result is Result.SUCCEEDED:
+        end_pause(state)
+
+
+def count_towards_pause(state: ScheduleState) -> None:
+    state.position.failure_streak = (state.position.failure_streak or 0) + 1
 
 
 def begin_hand_over(state: ScheduleState, rules: Rules, now: int) -> bool:

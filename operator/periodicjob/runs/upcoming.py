@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from periodicjob.api.status import Run, ScheduleState, Trigger
 from periodicjob.runs.rules import Rules
-from periodicjob.runs.transitions import next_slot, startable_runs
+from periodicjob.runs.transitions import is_paused, next_slot, retrying_runs, startable_runs
 from periodicjob.schedule.timetable import Timetable
 
 
@@ -12,7 +12,7 @@ def is_slot_of(timetable: Timetable, run: Run) -> bool:
     """Return whether a run is a slot of this timetable, and not one from before an edit."""
     slot = run.scheduled_time
     return (
-        run.trigger is Trigger.SCHEDULE
+        run.is_slot
         and timetable.next(slot - 1) == slot
         and slot + timetable.delay(slot) == run.due_time
     )
@@ -37,11 +37,34 @@ def is_any_due(state: ScheduleState, rules: Rules, time: int) -> bool:
     return next(due_times(state, rules), time + 1) <= time
 
 
+def slots_wait_for_a_retry(state: ScheduleState, rules: Rules) -> bool:
+    """Return whether an earlier slot is between attempts, and the policy keeps slots in order.
+
+    In every other case, a run between attempts is in no other run's way.
+    """
+    return rules.queues and any(
+        r.trigger is Trigger.SCHEDULE for r in retrying_runs(state.position)
+    )
+
+
+def are_slots_held_up(state: ScheduleState, rules: Rules) -> bool:
+    """Return whether no slot would start even with room: in a suspension, a pause or a retry."""
+    position = state.position
+    return position.suspended or is_paused(position, rules) or slots_wait_for_a_retry(state, rules)
+
+
 def next_to_start(state: ScheduleState, rules: Rules) -> Run | None:
     """Return the run that is due next, if the policy would let it start were it due now."""
-    if len(state.record.active) >= rules.max_active and not rules.replaces:
+    has_room = len(state.record.active) < rules.max_active
+    if not (has_room or rules.replaces):
         return None
-    slot = None if state.position.suspended else next_slot(state, rules)
-    runs = [run for run in startable_runs(state) if run.reason is None]
-    runs += [] if slot is None else [rules.slot_run(slot)]
+    runs = [
+        run
+        for run in startable_runs(state)
+        if (has_room if run.is_retrying or run.trigger is Trigger.BACKFILL else run.reason is None)
+    ]
+    if are_slots_held_up(state, rules):
+        runs = [run for run in runs if not run.is_slot]
+    elif (slot := next_slot(state, rules)) is not None:
+        runs.append(rules.slot_run(slot))
     return min(runs, key=lambda run: run.due_time, default=None)

@@ -5,7 +5,7 @@ from enum import StrEnum
 from zoneinfo import ZoneInfo
 
 from periodicjob.api.errors import Problem, SpecError
-from periodicjob.api.spec import AlignTo, Spec
+from periodicjob.api.spec import MANUAL_SCHEDULE, AlignTo, Spec
 from periodicjob.api.times import DAY, HOUR, MINUTE, WEEK, format_duration, parse_duration
 from periodicjob.schedule.cron import Expression, parse_cron, split_zone
 from periodicjob.schedule.patterns import ALWAYS, MONDAY, Grid
@@ -37,6 +37,10 @@ class Rule:
     interval: int | None = None
     """Of `every`, `@every` or `afterFinish`."""
     cron: Expression | None = None
+
+    @property
+    def is_manual(self) -> bool:
+        return self.kind is Kind.SCHEDULE and not (self.cron or self.interval)
 
     @property
     def shortest_gap(self) -> int | None:
@@ -99,6 +103,8 @@ def _check_interval(kind: Kind, interval: int) -> None:
 
 
 def _schedule(spec: Spec, text: str, zone: ZoneInfo, created: int) -> Rule:
+    if text == MANUAL_SCHEDULE:
+        return Rule(Kind.SCHEDULE, Slots(ALWAYS, Clock.ELAPSED, zone, end=0))
     if text.startswith("@every "):
         every = parse_duration(text.removeprefix("@every "))
         _check_interval(Kind.SCHEDULE, every)

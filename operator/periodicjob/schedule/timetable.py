@@ -14,6 +14,7 @@ from periodicjob.api.times import MINUTE, format_duration
 from periodicjob.schedule import words
 from periodicjob.schedule.parsed import ParsedSchedule, bounded
 from periodicjob.schedule.rules import MAX_INTERVAL, Rule, check_bounds, read_rule, read_zone
+from periodicjob.schedule.slots import HORIZON
 from periodicjob.schedule.windows import read_windows
 from periodicjob.schedule.zones import UTC
 
@@ -72,6 +73,27 @@ class Timetable(ParsedSchedule):
     def shortest_gap(self) -> int | None:
         """Clock changes and windows aside. For afterFinish, the pause."""
         return self.rule.shortest_gap
+
+    @property
+    def has_slots(self) -> bool:
+        """Whether the schedule names any time, as `@manual` and `afterFinish` do not."""
+        return self.rule.slots.end > 0
+
+    def with_past(self) -> Self:
+        """With the slots that an interval counted from creation would have had before then."""
+        if self.rule.interval and self.start_at is None and self.slots.start:
+            return replace(self, slots=replace(self.slots, start=0))
+        return self
+
+    def previous(self, time: int) -> int | None:
+        """The newest slot before this time, even one from before the resource existed."""
+        timetable, span = self.with_past(), self.shortest_gap or HORIZON
+        # Near first: counting over years takes long.
+        while not (found := timetable.last(1, max(time - 1 - span, -1), time - 1)):
+            if span >= min(HORIZON, time - timetable.slots.start):
+                return None
+            span *= 8
+        return found[0]
 
     def count(self, after: int, until: int) -> int:
         """The number of slots in (after, until]."""

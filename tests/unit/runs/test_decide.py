@@ -7,6 +7,7 @@ from periodicjob.api.resource import Identity
 from periodicjob.api.spec import Engine
 from periodicjob.api.status import Record, Result, Totals, Trigger
 from periodicjob.api.times import DAY, SECOND, parse_time
+from periodicjob.runs.attempts import lose_slots
 from periodicjob.runs.decide import advance
 from periodicjob.runs.record import merge_record
 from periodicjob.runs.rules import Rules
@@ -17,7 +18,6 @@ from periodicjob.runs.transitions import (
     enqueue_run,
     finish_run,
     initial_state,
-    mark_lost,
 )
 from periodicjob.schedule.timetable import Timetable
 
@@ -285,7 +285,7 @@ def test_with_allow_the_wait_for_the_last_run_is_part_of_the_hand_over(end, star
 
 def test_only_the_slots_that_may_have_started_are_lost():
     bench = Bench()
-    mark_lost(bench.state, bench.rules, instant(25), instant(45))
+    lose_slots(bench.state, bench.rules, instant(25), instant(45))
     assert bench.at(65) == [60]
     assert bench.totals == {"missed": 3, "lost": 2}
 

@@ -5,9 +5,10 @@ import pytest
 from periodicjob.api.status import Position, Run, ScheduleState, Totals
 from periodicjob.api.timers import SpecRevision, TimerConfig
 from periodicjob.api.times import SECOND, parse_time
-from periodicjob.runs.decide import WAITING_ITS_TURN, advance
+from periodicjob.runs.attempts import lose_slots
+from periodicjob.runs.decide import advance
 from periodicjob.runs.reports import apply_edits, timer_rules
-from periodicjob.runs.transitions import inherit_slot, mark_lost
+from periodicjob.runs.transitions import WAITING_ITS_TURN, inherit_slot
 
 MIDNIGHT = parse_time("2027-03-01T00:00:00Z")
 SPEC = {"every": "10s", "http": {"url": "http://app/"}}
@@ -59,5 +60,5 @@ def test_slots_are_lost_with_the_reports_unless_the_timers_knew_of_a_suspension(
     config = config_of(*(SPEC | {"suspend": each} for each in suspensions))
     state = ScheduleState(position=Position(cursor=at(1), suspended=suspensions[0]))
     apply_edits(state, at(1), config, "team", None, reports_lost=True)
-    mark_lost(state, timer_rules(config, config.spec, "team", None), 0, at(45))
+    lose_slots(state, timer_rules(config, config.spec, "team", None), 0, at(45))
     assert state.record.totals == totals

@@ -16,7 +16,7 @@ from periodicjob.cli.reading import live_status
 from periodicjob.cli.terminal import CommandError, escape_controls, say, style
 from periodicjob.kube.kinds import LEASE, PERIODIC_JOB, POD
 from periodicjob.kube.transport import Request
-from periodicjob.manifests.jobs import RUN_ID_ENV
+from periodicjob.runs.variables import RUN_ID
 
 _SIDECAR = "periodicjob"
 _STREAM_SECONDS = 366 * 24 * 3600
@@ -148,6 +148,6 @@ def _container_of(pod: Json) -> str:
     own = (
         each["name"]
         for each in pod["spec"]["containers"]
-        if any(variable["name"] == RUN_ID_ENV for variable in each.get("env", ()))
+        if any(variable["name"] == RUN_ID for variable in each.get("env", ()))
     )
     return _failed_container(pod) or default or next(own, containers[0])

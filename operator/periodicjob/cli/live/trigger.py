@@ -6,7 +6,7 @@ import click
 
 from periodicjob.api import names
 from periodicjob.api.base import Json
-from periodicjob.api.spec import Scope
+from periodicjob.api.spec import HISTORY_LENGTH, Scope
 from periodicjob.api.status import Result, Run, Status
 from periodicjob.api.times import SECOND, format_time
 from periodicjob.cli.cluster import Cluster, NameParam, annotations, explain, on_cluster, title
@@ -17,7 +17,6 @@ from periodicjob.cli.terminal import CommandError, coloured, say, say_json
 from periodicjob.kube.clock import Clock
 from periodicjob.kube.errors import ApiError
 from periodicjob.kube.kinds import PERIODIC_JOB
-from periodicjob.runs.record import HISTORY_LENGTH
 
 _CLOCK_SKEW = 30 * SECOND
 _OTHER_REPLICAS_SECONDS = 6

@@ -34,6 +34,6 @@ def render(paths: tuple[str, ...], now: int, image: str, seed: str) -> None:
         objects = children(identity, spec, resource.plan, installation)
         if resource.plan.engine is Engine.OPERATOR:
             for slot, _ in islice(resource.upcoming(now), 1):
-                objects.append(job(identity, spec, resource.rules.slot_run(slot)))
+                objects.append(job(resource.rules, resource.rules.slot_run(slot)))
         click.echo(yamltext.dump(objects), nl=False)
     report.exit_if_failed()

@@ -43,7 +43,7 @@ async def prepare_job(ctx: ReconcileContext, run: Run, *, prewarm: bool = False)
             return existing
         reservations.remove(existing)
         return None
-    body = jobs.job(ctx.identity, ctx.rules.spec, run)
+    body = jobs.job(ctx.rules, run)
     body = jobs.kept(body) if reservations.must_keep_job(run) else body
     body = jobs.held(jobs.gated(body) if prewarm else body, digest, reservations.next_token())
     job = await _create_or_get(client, body)
@@ -100,9 +100,7 @@ async def probe_job_watch(ctx: ReconcileContext) -> bool:
     if not rules.spec.job_template:
         return False
     run = rules.extra_run(Trigger.MANUAL, ctx.now())
-    body = jobs.held(
-        jobs.job(ctx.identity, rules.spec, run), "probe", ctx.reservations.next_token()
-    )
+    body = jobs.held(jobs.job(rules, run), "probe", ctx.reservations.next_token())
     try:
         made = await Api(client.api.transport, _PROBE_SECONDS).create(JOB, body)
     except ApiError:

@@ -28,6 +28,7 @@ from periodicjob.controller.jobs.observe import adopt_job, manual_run_of, observ
 from periodicjob.controller.jobs.tracking import first_given_up, live_pods
 from periodicjob.kube.errors import NO_ANSWER, ApiError
 from periodicjob.kube.kinds import CRON_JOB, JOB, POD
+from periodicjob.runs.attempts import lose_all
 from periodicjob.runs.rules import Rules
 from periodicjob.runs.transitions import (
     NoRunReason,
@@ -35,7 +36,6 @@ from periodicjob.runs.transitions import (
     count_passed_slots,
     enqueue_slots,
     finish_run,
-    mark_lost,
 )
 from periodicjob.runs.upcoming import is_any_due
 
@@ -76,7 +76,7 @@ async def sync_jobs(ctx: ReconcileContext) -> None:
         _end_runs_without_job(ctx, unstarted_too=bool(search.lost_through))
         _count_cron_job_slots(ctx, cron_through, search.no_job_means)
     if search.lost_through:
-        mark_lost(ctx.state, ctx.rules, 0, search.lost_through)
+        lose_all(ctx.state, ctx.rules, search.lost_through)
     for pods in _pods_without_job(ctx).values():
         ctx.requeue.at(first_given_up(pods))
     ctx.reservations.confirm_starts()

@@ -109,7 +109,7 @@ async def _dry_run(api: Api, rules: Rules, now: int) -> None:
     """Raise ApiError if the API server would refuse a Job made from the spec's template."""
     if not rules.spec.job_template:
         return
-    body = job(rules.identity, rules.spec, rules.extra_run(Trigger.MANUAL, now))
+    body = job(rules, rules.extra_run(Trigger.MANUAL, now))
     if rules.engine is Engine.IN_POD:
         # A timer's pods have their own restart policy, so the template need not name one.
         body["spec"]["template"]["spec"].setdefault("restartPolicy", "Never")

@@ -10,8 +10,8 @@ from periodicjob.api.ledger import StoredStatus
 from periodicjob.api.status import Result, Run, Status
 from periodicjob.controller.causes import PROGRESSING, detail_of
 from periodicjob.controller.telemetry.events import Event
-from periodicjob.runs.decide import WAITING_ITS_TURN
 from periodicjob.runs.record import UNHEALTHY
+from periodicjob.runs.transitions import WAITING_ITS_TURN
 
 
 class RunLogEntry(NamedTuple):

@@ -13,10 +13,10 @@ from periodicjob.controller.causes import PROGRESSING, Cause, detail_of
 from periodicjob.controller.resource.owned_jobs import OwnedJobs
 from periodicjob.controller.resource.state import WorkingStatus
 from periodicjob.manifests.jobs import time_limit
-from periodicjob.runs.decide import WAITING_ITS_TURN, pending_deadline
+from periodicjob.runs.decide import pending_deadline
 from periodicjob.runs.record import UNHEALTHY, began
 from periodicjob.runs.rules import Rules
-from periodicjob.runs.transitions import next_due, startable_runs
+from periodicjob.runs.transitions import WAITING_ITS_TURN, next_due, startable_runs
 
 OVERDUE = 5 * MINUTE
 STUCK = "Stuck"

@@ -26,6 +26,12 @@ _UNREADABLE = {"ready": 0, "healthy": 0}
 _registry = CollectorRegistry()
 ProcessCollector(registry=_registry)
 _leader = Gauge("periodicjob_leader", "1 on the replica that holds the Lease.", registry=_registry)
+_requests_available = Gauge(
+    "periodicjob_requests_available",
+    "0 if PeriodicJobRuns can't be watched, for lack of their CRD or of the rights.",
+    registry=_registry,
+)
+_requests_available.set(1)
 _api_errors = Counter(
     "periodicjob_api_errors",
     "Requests to the API server that failed, by HTTP status; 0 if there was no answer.",
@@ -50,6 +56,10 @@ _duration = Histogram(
 
 def set_leading(leading: bool) -> None:
     _leader.set(leading)
+
+
+def set_requests_available(available: bool) -> None:
+    _requests_available.set(available)
 
 
 def count_api_error(code: int) -> None:

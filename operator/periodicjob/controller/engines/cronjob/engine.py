@@ -86,7 +86,7 @@ class CronJobEngine(BaseEngine):
         ctx.requeue.at(late.due_time + _PATIENCE)
         if self._dry_run_passed == late.due_time:
             return False
-        body = job_manifest(ctx.identity, ctx.rules.spec, late)
+        body = job_manifest(ctx.rules, late)
         try:
             await ctx.client.api.create(JOB, body, dryRun="All")
         except ApiError as error:

@@ -27,6 +27,7 @@ from periodicjob.controller.jobs.recovery import sync_jobs
 from periodicjob.controller.jobs.stopping import settle_stops
 from periodicjob.kube.kinds import LEASE
 from periodicjob.manifests.children import lease, written
+from periodicjob.runs.attempts import lose_all
 from periodicjob.runs.decide import stop_timed_out_runs
 from periodicjob.runs.reports import apply_edits, common_position
 from periodicjob.runs.rules import Rules
@@ -41,7 +42,6 @@ from periodicjob.runs.transitions import (
     enqueue_run,
     finish_run,
     follow_position,
-    mark_lost,
 )
 
 _MAX_REVISIONS = 10
@@ -65,7 +65,7 @@ class InPodEngine(BaseEngine):
         if not (timers and timers.seeded):
             return HandOverReason.TIMERS_RETIRED if timers and timers.retire and is_active else None
         found, spread = await self._collector.collect(ctx, timers)
-        count_reports(ctx.state.record, timers, found, spread)
+        count_reports(ctx.state, timers, found, spread)
         timers.latest_fence = max([timers.latest_fence, *(each.fence for each in found.values())])
         if LEADER_REPORT not in found:
             for run in ctx.working.timer_runs:
@@ -148,7 +148,7 @@ class InPodEngine(BaseEngine):
         if lost:
             # A leader may run on unseen until it next renews its Lease.
             until = ctx.now() + in_pod_settings(ctx.rules.spec).lease_duration
-            mark_lost(ctx.state, ctx.rules, 0, until)
+            lose_all(ctx.state, ctx.rules, until)
             apply_suspension(ctx.state, ctx.rules, ctx.now())
 
     def try_take_schedule(self, ctx: ReconcileContext) -> bool:
