@@ -8,7 +8,7 @@ from periodicjob.api.times import SECOND, format_time
 from periodicjob.kube.errors import ApiError
 
 NAMESPACE = "default"
-_WITH_GENERATION = ("periodicjobs", "cronjobs", "deployments", "jobs")
+_WITH_GENERATION = ("periodicjobs", "periodicjobruns", "cronjobs", "deployments", "jobs")
 
 
 def merged(old, patch):
@@ -134,6 +134,8 @@ class Server:
             raise ApiError(409, f'{plural} "{name_of(body)}" already exists', "AlreadyExists")
         own = {"uid": self.next_uid(), "creationTimestamp": self.timestamp()}
         own |= {"namespace": NAMESPACE} | ({"generation": 1} if plural in _WITH_GENERATION else {})
+        if plural == "periodicjobruns":  # Whatever status it came with gives way to the default.
+            body = body | {"status": {"phase": "Pending"}}
         return self._store(plural, "ADDED", body | {"metadata": body["metadata"] | own})
 
     def patch(self, plural, name, patch):
