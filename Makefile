@@ -34,7 +34,7 @@ SEEDS ?= 1-10000
 simulate: $(VENV) ## Simulate faults for 10,000 seeds, or with SEEDS=N trace one
 	@PYTHONPATH=tests $(BIN)/python -m simulation $(SEEDS)
 
-generate: $(VENV) ## Rewrite the CRD, the JSON schema and the install without Helm
+generate: $(VENV) ## Rewrite the CRDs, the JSON schemas and the install without Helm
 	@$(HARNESS) generate
 
 constraints: ## Pin the newest versions that pyproject.toml allows

@@ -11,7 +11,7 @@ image:
 imagePullSecrets: []
 
 crds:
-  # The CRD, and the admission policies that keep Helm from deleting a schedule's Jobs, are upgraded
+  # The CRDs, and the admission policies that keep Helm from deleting a schedule's Jobs, are upgraded
   # with the release and stay when that is uninstalled. Of several releases, let one install them.
   install: true
 
@@ -74,7 +74,7 @@ serviceAccount:
   annotations: {}
 rbac:
   create: true
-  # Add PeriodicJobs to the view, edit and admin roles. Not done with watchNamespaces.
+  # Add both kinds to the view, edit and admin roles. Not done with watchNamespaces.
   aggregate: true
 flowSchema:
   # Give the Lease's requests the API server's priority for elections, so that no burst of Jobs

@@ -19,7 +19,18 @@ rules:
 - apiGroups:
   - periodicjob.io
   resources:
+  - periodicjobruns
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - delete
+- apiGroups:
+  - periodicjob.io
+  resources:
   - periodicjobs/status
+  - periodicjobruns/status
   verbs:
   - patch
 - apiGroups:
@@ -117,6 +128,7 @@ rules:
   - periodicjob.io
   resources:
   - periodicjobs
+  - periodicjobruns
   verbs:
   - create
   - update
@@ -139,6 +151,7 @@ rules:
   - periodicjob.io
   resources:
   - periodicjobs
+  - periodicjobruns
   verbs:
   - get
   - list
@@ -161,6 +174,432 @@ subjects:
 - kind: ServiceAccount
   name: periodicjob
   namespace: periodicjob
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: periodicjobruns.periodicjob.io
+spec:
+  group: periodicjob.io
+  names:
+    kind: PeriodicJobRun
+    plural: periodicjobruns
+    shortNames:
+    - pjr
+    singular: periodicjobrun
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.periodicJob
+      name: PeriodicJob
+      priority: 0
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      priority: 0
+      type: string
+    - jsonPath: .status.total
+      name: Total
+      priority: 0
+      type: integer
+    - jsonPath: .status.succeeded
+      name: Succeeded
+      priority: 0
+      type: integer
+    - jsonPath: .status.failed
+      name: Failed
+      priority: 0
+      type: integer
+    - jsonPath: .status.active
+      name: Active
+      priority: 0
+      type: integer
+    - jsonPath: .status.reason
+      name: Reason
+      priority: 0
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      priority: 0
+      type: date
+    - jsonPath: .spec.for
+      name: For
+      priority: 1
+      type: string
+    - jsonPath: .spec.from
+      name: From
+      priority: 1
+      type: string
+    - jsonPath: .spec.to
+      name: To
+      priority: 1
+      type: string
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: A request to a PeriodicJob for one run, or for a backfill of past slots.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What to run. Only cancel can be set later.
+            properties:
+              cancel:
+                description: Start nothing more. Active runs go on.
+                type: boolean
+              for:
+                description: 'The run''s scheduled time. Default: this request''s creation.'
+                format: date-time
+                type: string
+              from:
+                description: 'Backfill: run each slot from this time, included.'
+                format: date-time
+                type: string
+              maxActive:
+                description: 'A backfill''s runs at once. Default: 1. More needs the Allow policy.'
+                maximum: 100
+                minimum: 1
+                type: integer
+              parameters:
+                additionalProperties:
+                  maxLength: 4096
+                  type: string
+                description: Values for the PeriodicJob's parameters.
+                maxProperties: 32
+                type: object
+              periodicJob:
+                description: The PeriodicJob to run, in this namespace.
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+              periodicJobUID:
+                description: Run only the PeriodicJob with this uid, and not one that is made again.
+                maxLength: 64
+                type: string
+              to:
+                description: 'Backfill: up to this time, included.'
+                format: date-time
+                type: string
+              ttlSecondsAfterFinished:
+                description: 'Delete this request so long after it ends. Default: a day with periodicJobUID,
+                  and otherwise never.'
+                maximum: 2147483647
+                minimum: 0
+                type: integer
+            required:
+            - periodicJob
+            type: object
+            x-kubernetes-validations:
+            - message: from needs to; add the end of the backfill
+              rule: '!has(self.from) || has(self.to)'
+            - message: to needs from; add the start of the backfill
+              rule: '!has(self.to) || has(self.from)'
+            - message: write for to ask for one run, or from and to for a backfill
+              rule: '!(has(self.__for__) && has(self.from))'
+            - message: periodicJob can't be changed; create another PeriodicJobRun
+              rule: 'has(self.periodicJob) ? has(oldSelf.periodicJob) && self.periodicJob == oldSelf.periodicJob
+                : !has(oldSelf.periodicJob)'
+            - message: periodicJobUID can't be changed; create another PeriodicJobRun
+              rule: 'has(self.periodicJobUID) ? has(oldSelf.periodicJobUID) && self.periodicJobUID ==
+                oldSelf.periodicJobUID : !has(oldSelf.periodicJobUID)'
+            - message: for can't be changed; create another PeriodicJobRun
+              rule: 'has(self.__for__) ? has(oldSelf.__for__) && self.__for__ == oldSelf.__for__ : !has(oldSelf.__for__)'
+            - message: from can't be changed; create another PeriodicJobRun
+              rule: 'has(self.from) ? has(oldSelf.from) && self.from == oldSelf.from : !has(oldSelf.from)'
+            - message: to can't be changed; create another PeriodicJobRun
+              rule: 'has(self.to) ? has(oldSelf.to) && self.to == oldSelf.to : !has(oldSelf.to)'
+            - message: maxActive can't be changed; create another PeriodicJobRun
+              rule: 'has(self.maxActive) ? has(oldSelf.maxActive) && self.maxActive == oldSelf.maxActive
+                : !has(oldSelf.maxActive)'
+            - message: parameters can't be changed; create another PeriodicJobRun
+              rule: 'has(self.parameters) ? has(oldSelf.parameters) && self.parameters == oldSelf.parameters
+                : !has(oldSelf.parameters)'
+            - message: ttlSecondsAfterFinished can't be changed; create another PeriodicJobRun
+              rule: 'has(self.ttlSecondsAfterFinished) ? has(oldSelf.ttlSecondsAfterFinished) && self.ttlSecondsAfterFinished
+                == oldSelf.ttlSecondsAfterFinished : !has(oldSelf.ttlSecondsAfterFinished)'
+            - message: cancel can't be taken back; create another PeriodicJobRun
+              rule: '!has(oldSelf.cancel) || !oldSelf.cancel || has(self.cancel) && self.cancel'
+          status:
+            default:
+              phase: Pending
+            description: How far its runs have come.
+            properties:
+              active:
+                description: Runs in progress, including those between attempts.
+                type: integer
+              completionTime:
+                description: When it ended.
+                format: date-time
+                type: string
+              conditions:
+                description: Complete or Failed, once it has ended.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, in a sentence.
+                      type: string
+                    observedGeneration:
+                      description: The generation that it speaks of.
+                      type: integer
+                    reason:
+                      description: Why, in a word.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    type:
+                      description: What it is about.
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - observedGeneration
+                  - lastTransitionTime
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              failed:
+                description: Runs that ended in any other way.
+                type: integer
+              failedTimes:
+                description: The scheduled times of the first 100 of those.
+                items:
+                  format: date-time
+                  type: string
+                type: array
+              lastRun:
+                description: Its newest active run, or the last to end.
+                properties:
+                  attempt:
+                    description: 'With retry: its latest attempt, from 1.'
+                    type: integer
+                  attemptLost:
+                    description: 'While Retrying: the latest attempt was Lost, and may have succeeded.'
+                    type: boolean
+                  completionTime:
+                    description: When it ended.
+                    format: date-time
+                    type: string
+                  count:
+                    description: The number of slots, in a stretch.
+                    type: integer
+                  dueTime:
+                    description: The slot plus jitter, or when it was asked for. After a failed attempt,
+                      when the next one is due.
+                    format: date-time
+                    type: string
+                  exitCode:
+                    description: The command's exit code.
+                    type: integer
+                  firstScheduledTime:
+                    description: A stretch's oldest slot.
+                    format: date-time
+                    type: string
+                  httpStatus:
+                    description: The status of the HTTP response.
+                    type: integer
+                  id:
+                    description: Unique to the run, and the same across its retries.
+                    type: string
+                  job:
+                    description: Its Job.
+                    type: string
+                  message:
+                    description: The cause, in at most 1 KiB.
+                    type: string
+                  nextAttemptTime:
+                    description: 'While Retrying: when that ends.'
+                    format: date-time
+                    type: string
+                  owed:
+                    description: It came due during a hand-over, so no newer slot displaces it.
+                    type: boolean
+                  pod:
+                    description: Its pod.
+                    type: string
+                  reason:
+                    description: The cause, in a word.
+                    type: string
+                  request:
+                    description: The PeriodicJobRun that asked for it.
+                    type: string
+                  result:
+                    description: One of Pending, Running, Retrying, Succeeded, Failed, Replaced, Skipped,
+                      Missed, Lost.
+                    type: string
+                  scheduledTime:
+                    description: The slot. In a stretch, the newest.
+                    format: date-time
+                    type: string
+                  startTime:
+                    description: When its latest attempt started.
+                    format: date-time
+                    type: string
+                  trigger:
+                    description: One of Schedule, Manual, Start, Backfill.
+                    type: string
+                required:
+                - id
+                - scheduledTime
+                - dueTime
+                type: object
+                x-kubernetes-map-type: atomic
+              message:
+                description: The same in a sentence.
+                type: string
+              origin:
+                description: 'If the operator made it: why.'
+                properties:
+                  chain:
+                    description: The PeriodicJobs that led to it, oldest first.
+                    items:
+                      type: string
+                    type: array
+                  runId:
+                    description: 'For a trigger annotation: the id of its run.'
+                    type: string
+                  source:
+                    description: 'For onSuccess and onFailure: the event.'
+                    properties:
+                      name:
+                        description: That PeriodicJob's name.
+                        type: string
+                      namespace:
+                        description: The namespace of the PeriodicJob that it happened to.
+                        type: string
+                      run:
+                        description: Its run, unless it only turned unhealthy.
+                        properties:
+                          attempt:
+                            description: 'With retry: its latest attempt, from 1.'
+                            type: integer
+                          attemptLost:
+                            description: 'While Retrying: the latest attempt was Lost, and may have succeeded.'
+                            type: boolean
+                          completionTime:
+                            description: When it ended.
+                            format: date-time
+                            type: string
+                          count:
+                            description: The number of slots, in a stretch.
+                            type: integer
+                          dueTime:
+                            description: The slot plus jitter, or when it was asked for. After a failed
+                              attempt, when the next one is due.
+                            format: date-time
+                            type: string
+                          exitCode:
+                            description: The command's exit code.
+                            type: integer
+                          firstScheduledTime:
+                            description: A stretch's oldest slot.
+                            format: date-time
+                            type: string
+                          httpStatus:
+                            description: The status of the HTTP response.
+                            type: integer
+                          id:
+                            description: Unique to the run, and the same across its retries.
+                            type: string
+                          job:
+                            description: Its Job.
+                            type: string
+                          message:
+                            description: The cause, in at most 1 KiB.
+                            type: string
+                          nextAttemptTime:
+                            description: 'While Retrying: when that ends.'
+                            format: date-time
+                            type: string
+                          owed:
+                            description: It came due during a hand-over, so no newer slot displaces it.
+                            type: boolean
+                          pod:
+                            description: Its pod.
+                            type: string
+                          reason:
+                            description: The cause, in a word.
+                            type: string
+                          request:
+                            description: The PeriodicJobRun that asked for it.
+                            type: string
+                          result:
+                            description: One of Pending, Running, Retrying, Succeeded, Failed, Replaced,
+                              Skipped, Missed, Lost.
+                            type: string
+                          scheduledTime:
+                            description: The slot. In a stretch, the newest.
+                            format: date-time
+                            type: string
+                          startTime:
+                            description: When its latest attempt started.
+                            format: date-time
+                            type: string
+                          trigger:
+                            description: One of Schedule, Manual, Start, Backfill.
+                            type: string
+                        required:
+                        - id
+                        - scheduledTime
+                        - dueTime
+                        type: object
+                      text:
+                        description: What happened, in a sentence.
+                        type: string
+                    required:
+                    - text
+                    - namespace
+                    - name
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              periodicJobUID:
+                description: The PeriodicJob that has taken it up.
+                type: string
+              phase:
+                default: Pending
+                description: One of Pending, Running, Succeeded, Failed, Cancelled.
+                type: string
+              reason:
+                description: Why it waits, or how it ended, in a word.
+                type: string
+              succeeded:
+                description: Runs that succeeded.
+                type: integer
+              total:
+                description: The number of runs that it asks for.
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

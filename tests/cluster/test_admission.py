@@ -1,15 +1,19 @@
-"""The CRD on a real API server, and the JSON schema that has to agree with it."""
+"""The CRDs on a real API server, and the JSON schemas that have to agree with them."""
 
 import json
 
 import jsonschema
 import pytest
 
-from harness import ROOT, ApiError, job_template, periodic_job
+from harness import ROOT, ApiError, job_template, periodic_job, run_request
 
-SCHEMA = json.loads((ROOT / "deploy/schemas/periodicjob.io/periodicjob_v1.json").read_text())
+SCHEMA, REQUEST_SCHEMA = (
+    json.loads((ROOT / f"deploy/schemas/periodicjob.io/{kind}_v1.json").read_text())
+    for kind in ("periodicjob", "periodicjobrun")
+)
 URL = "http://app/task"
 TIME = "2031-03-01T09:00:00Z"
+EARLIER = "2031-02-01T09:00:00.250+01:00"
 SECRET = {"secretKeyRef": {"name": "app", "key": "token"}}
 
 
@@ -54,14 +58,17 @@ RIGHT_SHAPES = [
 ]
 
 
+def assert_refused(kube, manifest, schema, message):
+    with pytest.raises(ApiError, match=message):
+        kube.create(manifest)
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(manifest, schema)
+
+
 def test_a_wrong_shape_is_refused_with_its_field_and_advice(kube, subtests):
     for spec, message in WRONG_SHAPES:
         with subtests.test(message):
-            manifest = periodic_job("wrong", **spec)
-            with pytest.raises(ApiError, match=message):
-                kube.create(manifest)
-            with pytest.raises(jsonschema.ValidationError):
-                jsonschema.validate(manifest, SCHEMA)
+            assert_refused(kube, periodic_job("wrong", **spec), SCHEMA, message)
 
 
 def test_a_right_shape_is_stored_as_written_and_not_yet_observed(kube):
@@ -111,8 +118,87 @@ def test_status_fills_the_table_and_keeps_the_ledger(cluster, kube):
         kube.patch("pj", "report", {"status": {"conditions": [ready, ready]}}, "status")
 
 
-def test_kubectl_explains_every_field(cluster):
-    [version] = cluster.kube.get("crd", "periodicjobs.periodicjob.io")["spec"]["versions"]
+WRONG_REQUESTS = [
+    ({"from_": TIME}, "from needs to"),
+    ({"to": TIME}, "to needs from"),
+    ({"for_": TIME, "from_": TIME, "to": TIME}, "for to ask for one run, or from and to"),
+    ({"for_": "yesterday"}, r"spec\.for.* date-time"),
+    ({"periodicJob": "other/etl"}, r"spec\.periodicJob"),
+    ({"maxActive": 0}, r"spec\.maxActive"),
+    ({"parameters": {"DRY_RUN": True}}, r"spec\.parameters\.DRY_RUN.* must be of type string"),
+    ({"parameters": {"A": "x" * 4097}}, r"spec\.parameters\.A: Too long"),
+    ({"parameters": {f"P{n}": "" for n in range(33)}}, r"spec\.parameters: Too many"),
+    ({"jobTemplate": job_template()}, r'unknown field "spec\.jobTemplate"'),
+]
+
+RIGHT_REQUESTS = [
+    {},
+    {"for_": EARLIER, "periodicJobUID": "1", "ttlSecondsAfterFinished": 0},
+    {"parameters": {f"P{n}": "x" * 4096 for n in range(32)}},
+    # A reversed range is the operator's to report, in status.
+    {"from_": TIME, "to": EARLIER, "maxActive": 3, "cancel": False},
+]
+
+
+def test_a_request_of_a_wrong_shape_is_refused_with_its_field(kube, subtests):
+    for spec, message in WRONG_REQUESTS:
+        with subtests.test(message):
+            assert_refused(kube, run_request("etl", **spec), REQUEST_SCHEMA, message)
+
+
+def test_a_request_is_stored_as_written_is_pending_and_can_be_cancelled(kube):
+    for spec in RIGHT_REQUESTS:
+        manifest = run_request("etl", **spec)
+        stored = kube.create(manifest)
+        assert stored["spec"] == manifest["spec"]
+        assert stored["status"] == {"phase": "Pending"}
+        jsonschema.validate(stored, REQUEST_SCHEMA)
+        assert kube.patch("pjr", stored["metadata"]["name"], {"spec": {"cancel": True}})
+
+
+def test_a_request_can_change_in_nothing_but_being_cancelled(kube):
+    kube.create(run_request("etl", "one", for_=TIME, parameters={"A": "1"}))
+    kube.create(run_request("etl", "range", from_=EARLIER, to=TIME, cancel=True))
+    for name, field, value in [
+        ("one", "periodicJob", "other"),
+        ("one", "periodicJobUID", "1"),
+        ("one", "for", EARLIER),
+        ("one", "for", None),
+        ("one", "parameters", {"A": "2"}),
+        ("one", "parameters", {"B": "1"}),
+        ("one", "parameters", None),
+        ("one", "ttlSecondsAfterFinished", 1),
+        ("range", "from", TIME),
+        ("range", "to", EARLIER),
+        ("range", "maxActive", 2),
+        ("range", "cancel", False),
+        ("range", "cancel", None),
+    ]:
+        with pytest.raises(ApiError, match=f"{field} can't be .*; create another PeriodicJobRun"):
+            kube.patch("pjr", name, {"spec": {field: value}})
+    assert kube.patch("pjr", "range", {"metadata": {"labels": {"team": "a"}}})
+
+
+def test_the_table_of_requests_shows_their_progress(cluster, kube):
+    kube.create(run_request("etl", "redo", from_=EARLIER, to=TIME))
+    counts = {"total": 12, "succeeded": 7, "failed": 1, "active": 3}
+    kube.patch("pjr", "redo", {"status": {"phase": "Running", **counts}}, "status")
+    head, row = cluster.kubectl("get", "pjr", "-o=wide", "-n", kube.namespace).splitlines()
+    assert (
+        " ".join(head.split())
+        == "NAME PERIODICJOB PHASE TOTAL SUCCEEDED FAILED ACTIVE REASON AGE FOR FROM TO MESSAGE"
+    )
+    *cells, _, start, end = row.split()
+    assert cells == ["redo", "etl", "Running", "12", "7", "1", "3"]
+    assert (start, end) == (EARLIER, TIME)
+
+
+@pytest.mark.parametrize(
+    ("plural", "field", "words"),
+    [("periodicjobs", "every", "never drifts"), ("periodicjobruns", "from", "Backfill")],
+)
+def test_kubectl_explains_every_field(cluster, plural, field, words):
+    [version] = cluster.kube.get("crd", f"{plural}.periodicjob.io")["spec"]["versions"]
     pending = [
         version["schema"]["openAPIV3Schema"]["properties"][top] for top in ("spec", "status")
     ]
@@ -121,4 +207,4 @@ def test_kubectl_explains_every_field(cluster):
         fields = node.get("items", node).get("properties", {})
         assert [name for name, field in fields.items() if "description" not in field] == []
         pending += fields.values()
-    assert "never drifts" in cluster.kubectl("explain", "pj.spec.every")
+    assert words in cluster.kubectl("explain", f"{plural}.spec.{field}")

@@ -25,16 +25,16 @@ def spec_fields(crd):
 
 
 def test_a_release_from_install_to_reinstall(cluster, image, evidence, tmp_path):
-    cluster.kubectl("delete", "crd", CRD)
+    cluster.kubectl("delete", "-f", ROOT / "crds")
     home = cluster.new_namespace("operator", RESTRICTED).namespace
     optional = {"networkPolicy": {"enabled": True}, "metrics": {"dashboard": {"enabled": True}}}
     release = Release(cluster, image, namespace=home, values=optional)
     evidence["log"] = release.log
 
     older = shutil.copytree(CHART, tmp_path / "chart")
-    crd = yaml.safe_load((older / "files/crd.yaml").read_text())
+    crd = yaml.safe_load((older / "files/crds/periodicjobs.yaml").read_text())
     del spec_fields(crd)["prewarm"]
-    (older / "files/crd.yaml").write_text(yaml.safe_dump(crd))
+    (older / "files/crds/periodicjobs.yaml").write_text(yaml.safe_dump(crd))
     release.install(chart=older)
     assert "prewarm" not in spec_fields(cluster.kube.get("crd", CRD))
     release.install()
@@ -112,7 +112,7 @@ def test_the_install_without_helm_runs_timers_from_the_named_image(cluster, imag
     repository, tag = image.rsplit(":", 1)
     kustomization["images"][0] |= {"newName": repository, "newTag": tag}
     (tmp_path / "kustomization.yaml").write_text(yaml.safe_dump(kustomization))
-    cluster.kubectl("delete", "crd", CRD)
+    cluster.kubectl("delete", "-f", ROOT / "crds")
     cluster.kubectl("apply", "-k", tmp_path)
 
     eventually(lambda: kube.create(periodic_job("timer", every="1s", inPod={"replicas": 1})))

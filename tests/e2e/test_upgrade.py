@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from harness import Release, eventually
+from harness import ROOT, Release, eventually
 from harness.released import RELEASED, source_of
 from harness.timers import Ledger
 from stories.stage import CRON_JOB, IN_POD, OPERATOR, overlaps
@@ -58,7 +58,7 @@ def test_an_upgrade_and_a_rollback_keep_totals_history_and_active_jobs(
     old_image = cluster.build_image(source, f"periodicjob-{commit}")
     old, new = Release(cluster, old_image), Release(cluster, image)
     evidence["log of the operator"] = new.log
-    cluster.kubectl("delete", "crd", "periodicjobs.periodicjob.io")
+    cluster.kubectl("delete", "-f", ROOT / "crds")
     old.install(chart=source / "charts/periodicjob")
 
     native = stage(CRON_JOB, "native").create()

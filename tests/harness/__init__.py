@@ -4,7 +4,7 @@ A cluster is kind where a Docker engine runs, and otherwise made of local progra
 root on Debian or Ubuntu. Programs and images are kept in ~/.cache/periodicjob.
 
 Fixtures (tests/conftest.py)
-    cluster          Shared by a suite's workers, with the CRD. tests/cluster has a control plane
+    cluster          Shared by a suite's workers, with the CRDs. tests/cluster has a control plane
                      and no pods; tests/e2e has a node as well.
     kube             A client whose default namespace is new for this test; `namespace` names it.
     operator         tests/cluster: an `Operator` subprocess that watches this test's namespace
@@ -38,7 +38,7 @@ from harness.client import ApiError, Kube
 from harness.cluster import Cluster, Options
 from harness.images import BUSYBOX, MISSING_IMAGE
 from harness.launch import temporary_cluster
-from harness.manifests import condition, job_template, periodic_job
+from harness.manifests import condition, job_template, periodic_job, run_request
 from harness.operator import Operator
 from harness.release import Release
 from harness.shell import ROOT, run
@@ -60,5 +60,6 @@ __all__ = [
     "job_template",
     "periodic_job",
     "run",
+    "run_request",
     "temporary_cluster",
 ]

@@ -127,12 +127,17 @@ class Cluster(ABC):
         return self.run("helm", *arguments, **options).stdout
 
     def install_crd(self):
+        """Install both CRDs, and wait until every client can use them."""
         self.kubectl("apply", "-f", ROOT / "crds")
-        eventually(lambda: self.kube.list("PeriodicJob", limit=1) is not None)
+        for short_name in "pj", "pjr":
+            self._wait_until_served(short_name)
+
+    def _wait_until_served(self, short_name):
+        eventually(lambda: self.kube.list(short_name, limit=1) is not None)
         # kubectl has cached the API's names from before the CRD. This command renews that cache.
-        eventually(lambda: "periodicjobs" in self.kubectl("api-resources", check=False))
+        eventually(lambda: short_name in self.kubectl("api-resources", check=False).split())
         # The API server publishes the schema a moment after it serves the resource.
-        eventually(lambda: self.kubectl("explain", "pj", check=False))
+        eventually(lambda: self.kubectl("explain", short_name, check=False))
 
     def build_operator_image(self):
         return self.build_image(ROOT, "periodicjob")

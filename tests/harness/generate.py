@@ -15,12 +15,13 @@ _OLDEST_KUBERNETES = "1.29"
 
 
 def generated_files():
-    """Paths with their text. The chart's CRD has to be written before the chart is rendered."""
-    definition = _HEADER + _dump([crd.custom_resource_definition()])
-    yield ROOT / "crds/periodicjobs.yaml", definition
-    yield CHART / "files/crd.yaml", definition
-    schema = json.dumps(crd.json_schema(), indent=2) + "\n"
-    yield ROOT / "deploy/schemas/periodicjob.io/periodicjob_v1.json", schema
+    """Paths with their text. The chart's CRDs have to be written before the chart is rendered."""
+    for resource in crd.RESOURCES:
+        definition = _HEADER + _dump([crd.custom_resource_definition(resource)])
+        for folder in ROOT, CHART / "files":
+            yield folder / f"crds/{resource.plural}.yaml", definition
+        schema = json.dumps(crd.json_schema(resource), indent=2) + "\n"
+        yield ROOT / f"deploy/schemas/periodicjob.io/{resource.kind.lower()}_v1.json", schema
     yield ROOT / "deploy/kustomize/references.yaml", _HEADER + _dump([name_references()])
     objects = [_without_helm_labels(each) for each in render_chart(version=_OLDEST_KUBERNETES)]
     yield ROOT / "deploy/operator/operator.yaml", _HEADER + _dump(objects)

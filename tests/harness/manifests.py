@@ -24,6 +24,17 @@ def periodic_job(name, script="true", **spec):
     }
 
 
+def run_request(target, name=None, **spec):
+    """A PeriodicJobRun, by default with a generated name. Write `for_` and `from_` for keywords."""
+    fields = {key.rstrip("_"): value for key, value in spec.items()}
+    return {
+        "apiVersion": "periodicjob.io/v1",
+        "kind": "PeriodicJobRun",
+        "metadata": {"name": name} if name else {"generateName": f"{target}-"},
+        "spec": {"periodicJob": target, **fields},
+    }
+
+
 def cron_job(name, schedule="* * * * *", metadata=None, **spec):
     """A CronJob whose Jobs have the label `app` with its name."""
     template = job_template()

@@ -1,11 +1,14 @@
 {{- /* A template, because Helm never upgrades a chart's crds/ folder. */}}
 {{- if .Values.crds.install }}
-{{- $crd := .Files.Get "files/crd.yaml" | fromYaml }}
 {{- /* Deleting a CRD deletes all its resources, so each tool is told to keep it. */}}
 {{- $keep := dict "helm.sh/resource-policy" "keep" "argocd.argoproj.io/sync-options" "Delete=false,Prune=false" "kustomize.toolkit.fluxcd.io/prune" "disabled" }}
+{{- range $path, $_ := .Files.Glob "files/crds/*.yaml" }}
+{{- $crd := $.Files.Get $path | fromYaml }}
 {{- $_ := set $crd.metadata "annotations" $keep }}
-{{- toYaml $crd }}
-{{- /* These protect the resources, so they stay for as long as the CRD does. */}}
+---
+{{ toYaml $crd }}
+{{- end }}
+{{- /* These protect the resources, so they stay for as long as the CRDs do. */}}
 {{- if semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version }}
 {{- range .Files.Get "files/helm-policy.yaml" | splitList "\n---\n" }}
 {{- $policy := fromYaml . }}

@@ -12,7 +12,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-{{ $role }}: "true"
 rules:
   - apiGroups: [periodicjob.io]
-    resources: [periodicjobs]
+    resources: [periodicjobs, periodicjobruns]
     verbs: [{{ $list }}]
 {{- end }}
 {{- end }}

@@ -1,4 +1,4 @@
-"""The CRD and the JSON schema for editors, both generated from the models.
+"""The CRDs and the JSON schemas for editors, all generated from the models.
 
 They check shape alone. What a cron expression, a zone or a template means is the operator's to
 check, and shows in status.
@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from periodicjob.api import names
 from periodicjob.api.base import Json, Model
+from periodicjob.api.request import Phase, RequestSpec, RequestStatus
 from periodicjob.api.spec import Spec
 from periodicjob.api.status import Status
 from periodicjob.api.times import DURATION_PATTERN
 
-_DESCRIPTION = "Work that runs on a schedule: on time, never twice, and always accounted for."
 _PRESERVE = "x-kubernetes-preserve-unknown-fields"
 _RULES = "x-kubernetes-validations"
 
@@ -24,6 +24,11 @@ class _Rule(NamedTuple):
     message: str
     cel: str
     json_schema: Json
+
+
+def _cel_name(field: str) -> str:
+    # Before Kubernetes 1.31, a word that CEL reserves has to be escaped.
+    return "__for__" if field == "for" else field
 
 
 def _exactly_one(message: str, *groups: str) -> _Rule:
@@ -43,7 +48,7 @@ def _needs(message: str, field: str, other: str) -> _Rule:
 
 
 def _not_both(message: str, field: str, other: str) -> _Rule:
-    cel = f"!(has(self.{field}) && has(self.{other}))"
+    cel = f"!(has(self.{_cel_name(field)}) && has(self.{_cel_name(other)}))"
     return _Rule(message, cel, {"not": {"required": [field, other]}})
 
 
@@ -72,6 +77,11 @@ _RULES_BY_MODEL = {
             *("secretKeyRef", "configMapKeyRef", "fieldRef"),
         )
     ],
+    "RequestSpec": [
+        _needs("from needs to; add the end of the backfill", "from", "to"),
+        _needs("to needs from; add the start of the backfill", "to", "from"),
+        _not_both("write for to ask for one run, or from and to for a backfill", "for", "from"),
+    ],
 }
 
 _NULL_IN_CRON_JOBS = (
@@ -83,101 +93,195 @@ _NULL_IN_CRON_JOBS = (
 )
 """Charts leave these empty. Server-side apply takes that in a CronJob, so it must here too."""
 
-_HEALTHY = '.status.conditions[?(@.type=="Healthy")]'
-_COLUMNS = [
-    ("Schedule", "string", ".status.schedule"),
-    ("Engine", "string", ".status.engine"),
-    ("Ready", "string", '.status.conditions[?(@.type=="Ready")].status'),
-    ("Active", "integer", ".status.activeCount"),
-    ("Last result", "string", ".status.lastRun.result"),
-    ("Last run", "date", ".status.lastRun.completionTime"),
-    # As a date it would be shown as an age, which a time in the future does not have.
-    ("Next run", "string", ".status.nextRunTime"),
-    ("Age", "date", ".metadata.creationTimestamp"),
-]
-_WIDE_COLUMNS = [
-    ("Healthy", "string", f"{_HEALTHY}.status"),
-    ("Reason", "string", f"{_HEALTHY}.reason"),
-    ("Suspend", "boolean", ".spec.suspend"),
-]
+
+class _Column(NamedTuple):
+    name: str
+    type: str
+    path: str
+    wide: bool = False
 
 
-def custom_resource_definition() -> Json:
-    status = _schema_of(Status, _for_kubernetes)
+def _complete_periodic_job(spec: Json, status: Json) -> None:
+    """Add to a PeriodicJob's schemas what only the API server needs."""
+    for name in _NULL_IN_CRON_JOBS:
+        spec["properties"][name]["nullable"] = True
     # Tools that wait for a rollout must not take a resource that nobody has seen for a ready one.
-    status["default"] = {"observedGeneration": -1}
-    status["properties"]["observedGeneration"]["default"] = -1
-    status["properties"]["conditions"] |= {
-        "x-kubernetes-list-type": "map",
-        "x-kubernetes-list-map-keys": ["type"],
-    }
+    _set_default(status, "observedGeneration", -1)
     status["properties"]["ledger"] = {
         "description": "The operator's private state. Its shape may change in any release.",
         "type": "object",
         _PRESERVE: True,
     }
+    _make_atomic(status, "ledger", "lastRun", "totals")
+
+
+def _complete_request(spec: Json, status: Json) -> None:
+    """Add to a PeriodicJobRun's schemas what only the API server needs."""
+    # A rule on the field itself would not see it being added or removed.
+    spec[_RULES] += [_unchanged(field) for field in spec["properties"] if field != "cancel"]
+    spec[_RULES].append(
+        {
+            "rule": "!has(oldSelf.cancel) || !oldSelf.cancel || has(self.cancel) && self.cancel",
+            "message": "cancel can't be taken back; create another PeriodicJobRun",
+        }
+    )
+    _set_default(status, "phase", Phase.PENDING)
+    _make_atomic(status, "lastRun", "origin")
+
+
+def _unchanged(field: str) -> Json:
+    new, old = (f"{version}.{_cel_name(field)}" for version in ("self", "oldSelf"))
+    return {
+        "rule": f"has({new}) ? has({old}) && {new} == {old} : !has({old})",
+        "message": f"{field} can't be changed; create another PeriodicJobRun",
+    }
+
+
+def _set_default(status: Json, field: str, value: object) -> None:
+    status["default"] = {field: value}
+    status["properties"][field]["default"] = value
+
+
+def _make_atomic(status: Json, *fields: str) -> None:
     # One writer sets these whole. Tracking the owner of each field in them slows every write.
-    for name in ("ledger", "lastRun", "totals"):
-        status["properties"][name]["x-kubernetes-map-type"] = "atomic"
+    for field in fields:
+        status["properties"][field]["x-kubernetes-map-type"] = "atomic"
+
+
+class CustomResource(NamedTuple):
+    """All that a kind's CRD and its schema for editors are made from."""
+
+    kind: str
+    plural: str
+    short_name: str
+    description: str
+    spec: type[Model]
+    spec_description: str
+    status: type[Model]
+    status_description: str
+    columns: list[_Column]
+    complete: Callable[[Json, Json], None]
+
+
+_HEALTHY = '.status.conditions[?(@.type=="Healthy")]'
+_AGE = _Column("Age", "date", ".metadata.creationTimestamp")
+
+RESOURCES = (
+    CustomResource(
+        kind=names.KIND,
+        plural=names.PLURAL,
+        short_name="pj",
+        description="Work that runs on a schedule: on time, never twice, and always accounted for.",
+        spec=Spec,
+        spec_description="When to run, and what.",
+        status=Status,
+        status_description="What has happened, and what comes next.",
+        columns=[
+            _Column("Schedule", "string", ".status.schedule"),
+            _Column("Engine", "string", ".status.engine"),
+            _Column("Ready", "string", '.status.conditions[?(@.type=="Ready")].status'),
+            _Column("Active", "integer", ".status.activeCount"),
+            _Column("Last result", "string", ".status.lastRun.result"),
+            _Column("Last run", "date", ".status.lastRun.completionTime"),
+            # As a date it would be shown as an age, which a time in the future does not have.
+            _Column("Next run", "string", ".status.nextRunTime"),
+            _AGE,
+            _Column("Healthy", "string", f"{_HEALTHY}.status", wide=True),
+            _Column("Reason", "string", f"{_HEALTHY}.reason", wide=True),
+            _Column("Suspend", "boolean", ".spec.suspend", wide=True),
+        ],
+        complete=_complete_periodic_job,
+    ),
+    CustomResource(
+        kind=names.RUN_KIND,
+        plural=names.RUN_PLURAL,
+        short_name="pjr",
+        description="A request to a PeriodicJob for one run, or for a backfill of past slots.",
+        spec=RequestSpec,
+        spec_description="What to run. Only cancel can be set later.",
+        status=RequestStatus,
+        status_description="How far its runs have come.",
+        columns=[
+            _Column("PeriodicJob", "string", ".spec.periodicJob"),
+            _Column("Phase", "string", ".status.phase"),
+            _Column("Total", "integer", ".status.total"),
+            _Column("Succeeded", "integer", ".status.succeeded"),
+            _Column("Failed", "integer", ".status.failed"),
+            _Column("Active", "integer", ".status.active"),
+            _Column("Reason", "string", ".status.reason"),
+            _AGE,
+            _Column("For", "string", ".spec.for", wide=True),
+            _Column("From", "string", ".spec.from", wide=True),
+            _Column("To", "string", ".spec.to", wide=True),
+            _Column("Message", "string", ".status.message", wide=True),
+        ],
+        complete=_complete_request,
+    ),
+)
+
+
+def custom_resource_definition(resource: CustomResource) -> Json:
+    spec = _schema_of(resource.spec, _for_kubernetes)
+    status = _schema_of(resource.status, _for_kubernetes)
+    status["properties"]["conditions"] |= {
+        "x-kubernetes-list-type": "map",
+        "x-kubernetes-list-map-keys": ["type"],
+    }
+    resource.complete(spec, status)
     columns = [
-        {"name": name, "type": kind, "jsonPath": path, "priority": priority}
-        for priority, group in enumerate([_COLUMNS, _WIDE_COLUMNS])
-        for name, kind, path in group
+        {"name": each.name, "type": each.type, "jsonPath": each.path, "priority": int(each.wide)}
+        for each in resource.columns
     ]
-    spec = _schema_of(Spec, _for_kubernetes)
-    for name in _NULL_IN_CRON_JOBS:
-        spec["properties"][name]["nullable"] = True
-    schema = _resource(spec, status)
     version = {
         "name": names.VERSION,
         "served": True,
         "storage": True,
         "subresources": {"status": {}},
         "additionalPrinterColumns": columns,
-        "schema": {"openAPIV3Schema": schema},
+        "schema": {"openAPIV3Schema": _object_schema(resource, spec, status)},
     }
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"{names.PLURAL}.{names.GROUP}"},
+        "metadata": {"name": f"{resource.plural}.{names.GROUP}"},
         "spec": {
             "group": names.GROUP,
             "scope": "Namespaced",
             "names": {
-                "kind": names.KIND,
-                "plural": names.PLURAL,
-                "singular": names.KIND.lower(),
-                "shortNames": ["pj"],
+                "kind": resource.kind,
+                "plural": resource.plural,
+                "singular": resource.kind.lower(),
+                "shortNames": [resource.short_name],
             },
             "versions": [version],
         },
     }
 
 
-def json_schema() -> Json:
-    schema = _resource(_schema_of(Spec, _for_editors), {"type": "object"})
+def json_schema(resource: CustomResource) -> Json:
+    schema = _object_schema(resource, _schema_of(resource.spec, _for_editors), {"type": "object"})
     schema["properties"]["apiVersion"]["const"] = names.API_VERSION
-    schema["properties"]["kind"]["const"] = names.KIND
+    schema["properties"]["kind"]["const"] = resource.kind
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
-        "title": names.KIND,
+        "title": resource.kind,
         **schema,
         "required": ["apiVersion", "kind", "metadata", "spec"],
         "additionalProperties": False,
     }
 
 
-def _resource(spec: Json, status: Json) -> Json:
+def _object_schema(resource: CustomResource, spec: Json, status: Json) -> Json:
     return {
-        "description": _DESCRIPTION,
+        "description": resource.description,
         "type": "object",
         "required": ["spec"],
         "properties": {
             "apiVersion": {"type": "string"},
             "kind": {"type": "string"},
             "metadata": {"type": "object"},
-            "spec": {**spec, "description": "When to run, and what."},
-            "status": {**status, "description": "What has happened, and what comes next."},
+            "spec": {**spec, "description": resource.spec_description},
+            "status": {**status, "description": resource.status_description},
         },
     }
 
@@ -185,7 +289,7 @@ def _resource(spec: Json, status: Json) -> Json:
 def _schema_of(model: type[Model], finish: Callable[[Json, list[_Rule]], Json]) -> Json:
     """Return the model's schema as a CRD needs it: no references, nulls, titles or defaults."""
     root = model.model_json_schema()
-    definitions = root.pop("$defs")
+    definitions = root.pop("$defs", {})
 
     def flatten(node: Json) -> Json:
         node = dict(node)
