@@ -2,12 +2,12 @@ import pytest
 import yaml
 
 from periodicjob.api.errors import SpecError
-from periodicjob.api.parse import parse_spec
+from periodicjob.api.parse import parse_request, parse_spec
 
 
-def problems(text):
+def problems(text, parse=parse_spec):
     with pytest.raises(SpecError) as caught:
-        parse_spec(yaml.safe_load(text))
+        parse(yaml.safe_load(text))
     return [str(problem) for problem in caught.value.problems]
 
 
@@ -46,10 +46,42 @@ def problems(text):
         ("http: {}", "http.url", "is required"),
         ("http: {url: 'http://a', method: get}", "http.method", "write GET"),
         ("jobTemplate: {spec: {}}", "jobTemplate.spec.template", "is required"),
+        ("retry: 5", "retry", "write it like retry: {limit: 5}"),
+        ("retry: {}", "retry.limit", "is required"),
+        ("retry: {limit: 1, delay: 30}", "retry.delay", "write 30s, 30m or 30h"),
+        ("retry: {limit: 1, maxAttempts: 3}", "retry.maxAttempts", "write limit"),
+        ("parameters: [A=b]", "parameters", "write it like parameters: {DRY_RUN"),
+        ("parameters: {DRY_RUN: true}", "parameters.DRY_RUN", "reads it as true; put it in quotes"),
+        ("parameters: {SIZE: 10}", "parameters.SIZE", "reads it as a number; put it in quotes"),
+        ("parameters: {1: a}", "parameters.1", "put it in quotes"),
+        ("parameters: {TENANT: }", "parameters.TENANT", 'write ""'),
+        ("previousTimeEnv: $PREVIOUS", "previousTimeEnv", "like PREVIOUS_TIME"),
+        ("lastSuccessEnv: last-success", "lastSuccessEnv", "like LAST_SUCCESS"),
+        ("onFailure: page", "onFailure", "put it in brackets"),
+        ("onSuccess: [ops/report]", "onSuccess[0]", "no namespace or kind in front"),
     ],
 )
 def test_an_error_names_the_field_and_what_to_write(text, field, advice):
     [problem] = problems(text)
+    assert problem.startswith(f"spec.{field}: ")
+    assert advice in problem
+
+
+@pytest.mark.parametrize(
+    ("text", "field", "advice"),
+    [
+        ("{}", "periodicJob", "is required"),
+        ("periodicJob: periodicjob/etl", "periodicJob", "no namespace or kind in front"),
+        ("{periodicJob: a, from: '2027-03-01'}", "from", "like 2027-03-01T09:00:00Z"),
+        ("{periodicJob: a, params: {}}", "params", "write parameters"),
+        ("{periodicJob: a, parameters: {N: 1}}", "parameters.N", "put it in quotes"),
+        ("{periodicJob: a, maxActive: 101}", "maxActive", "write 100 or less"),
+        ("{periodicJob: a, jobTemplate: {}}", "jobTemplate", "only the PeriodicJob can set it"),
+        ("{periodicJob: a, backoffLimit: 1}", "backoffLimit", "the fields here are periodicJob,"),
+    ],
+)
+def test_an_error_in_a_request_names_the_field_and_what_to_write(text, field, advice):
+    [problem] = problems(text, parse_request)
     assert problem.startswith(f"spec.{field}: ")
     assert advice in problem
 

@@ -1,20 +1,23 @@
-"""From what a user wrote to a Spec, or to errors that say what to write instead."""
+"""From what a user wrote to a valid spec, or to errors that say what to write instead."""
 
 import json
 import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from periodicjob.api import names
 from periodicjob.api.base import Input
 from periodicjob.api.errors import Problem, SpecError
+from periodicjob.api.request import RequestSpec
 from periodicjob.api.spec import Spec
 from periodicjob.api.spelling import correct_spelling
 
 Location = Sequence[str | int]
+_Root = TypeVar("_Root", Spec, RequestSpec)
 
 MAX_PROBLEMS = 100
 """How many problems one check reports for one resource."""
@@ -33,6 +36,14 @@ _OTHER_SCHEDULERS_WORDS = {
     "zone": "timeZone",
     "paused": "suspend",
     "suspended": "suspend",
+    "params": "parameters",
+    "attempts": "limit",
+    "maxattempts": "limit",
+    "job": "periodicJob",
+    "name": "periodicJob",
+    "target": "periodicJob",
+    "start": "from",
+    "end": "to",
 }
 
 _FIELDS_OF_THE_TEMPLATE = {
@@ -95,28 +106,69 @@ _PATTERNS = {
     "name": "write a header name, without spaces or a colon, like Content-Type",
     "value": "write it on one line; in YAML, >- or |- drops the last line break",
     "scheduledTimeEnv": "write the name of a variable, like SCHEDULED_TIME",
+    "previousTimeEnv": "write the name of a variable, like PREVIOUS_TIME",
+    "lastSuccessEnv": "write the name of a variable, like LAST_SUCCESS",
+    **dict.fromkeys(
+        ("periodicJob", "onSuccess", "onFailure"),
+        "write the name of a PeriodicJob in the same namespace: lower-case letters, digits and "
+        "dashes, with no namespace or kind in front",
+    ),
+}
+
+_EXAMPLES = {
+    "retry": "retry: {limit: 5}",
+    "parameters": 'parameters: {DRY_RUN: "false"}',
 }
 
 
 def parse_spec(raw: object) -> Spec:
-    problems = []
-    if isinstance(raw, dict):
-        problems = [
-            Problem(f"spec.{field}", advice)
-            for field, advice in _MISLEADING_NULLS.items()
-            if field in raw and raw[field] is None
-        ]
+    """Return the spec of a PeriodicJob, or raise a SpecError with all that is wrong with it."""
+    fields = raw if isinstance(raw, dict) else {}
+    nulls = [
+        Problem(f"spec.{field}", advice)
+        for field, advice in _MISLEADING_NULLS.items()
+        if field in fields and fields[field] is None
+    ]
+    return _parse(Spec, raw, nulls)
+
+
+def parse_request(raw: object) -> RequestSpec:
+    """Return the spec of a PeriodicJobRun, or raise a SpecError with all that is wrong with it."""
+    return _parse(RequestSpec, raw, [])
+
+
+def _parse(root: type[_Root], raw: object, problems: list[Problem]) -> _Root:
+    problems = [*problems, *_null_parameters(raw)]
     try:
-        spec = Spec.model_validate(_without_nulls(raw))
+        spec = root.model_validate(_without_nulls(raw))
     except ValidationError as error:
-        problems += [
-            Problem(field_path(["spec", *each["loc"]]), _explain(each, raw))
-            for each in error.errors(include_url=False)[:MAX_PROBLEMS]
-        ]
+        problems += _explain_all(error, root, raw)
     if problems:
-        first, *more = problems
-        raise SpecError(*first, *more)
+        raise SpecError(problems[0].field, problems[0].message, *problems[1:MAX_PROBLEMS])
     return spec
+
+
+def _explain_all(error: ValidationError, root: type[Input], raw: object) -> list[Problem]:
+    return [
+        Problem(field_path(["spec", *_location(each)]), _explain(each, root, raw))
+        for each in error.errors(include_url=False)[:MAX_PROBLEMS]
+    ]
+
+
+def _null_parameters(raw: object) -> list[Problem]:
+    parameters = raw.get("parameters") if isinstance(raw, dict) else None
+    advice = 'is empty, so Kubernetes would drop it; for an empty value write ""'
+    return [
+        Problem(field_path(["spec", "parameters", str(name)]), advice)
+        for name, value in (parameters.items() if isinstance(parameters, dict) else ())
+        if value is None
+    ]
+
+
+def _location(error: ErrorDetails) -> Location:
+    """Return where an error is. Pydantic puts one in a mapping's key under a step of its own."""
+    *parents, last = error["loc"] or [""]
+    return [*parents[:-1], str(parents[-1])] if last == "[key]" and parents else error["loc"]
 
 
 def field_path(location: Location) -> str:
@@ -165,14 +217,16 @@ def _without_nulls(value: Any) -> Any:
     }
 
 
-def _explain(error: ErrorDetails, raw: object) -> str:
+def _explain(error: ErrorDetails, root: type[Input], raw: object) -> str:
     kind, value, context = error["type"], error["input"], error.get("ctx", {})
     if kind == "value_error":
         return str(context["error"])
     if kind == "extra_forbidden":
-        return _unknown_field(error["loc"], raw)
+        return _unknown_field(error["loc"], root, raw)
     if kind in ("enum", "literal_error"):
         return _unknown_choice(value, re.findall(r"'(\w+)'", context["expected"]))
+    if kind in ("model_type", "dict_type") and (example := _EXAMPLES.get(field_path(error["loc"]))):
+        return f"{wrong_type(value, _KINDS[kind])}; write it like {example}"
     if kind in _KINDS:
         return wrong_type(value, _KINDS[kind])
     if kind in _LIMITS:
@@ -191,20 +245,22 @@ def _unknown_choice(value: object, choices: list[str]) -> str:
     return f"{word!r} is not a choice; write one of {', '.join(choices)}"
 
 
-def _unknown_field(location: Location, raw: Any) -> str:
+def _unknown_field(location: Location, root: type[Input], raw: Any) -> str:
     """Say where the field belongs or how it is spelt, but never offer another feature for it."""
     *parents, name = location
     name = str(name)
-    model: type[Input] = Spec
+    model = root
     for parent in parents:
         raw = raw[parent]
         if isinstance(parent, str):
             model = _fields(model)[parent] or model
     fields = _fields(model)
     if name in _fields(Spec):
+        if root is RequestSpec:
+            return f"unknown field here; only the {names.KIND} can set it"
         return "unknown field here; move it directly under spec"
-    for place, names in _FIELDS_OF_THE_TEMPLATE.items():
-        if name in names:
+    for place, inner_names in _FIELDS_OF_THE_TEMPLATE.items():
+        if name in inner_names and root is Spec:
             return f"unknown field here; move it under {place}"
     guess = _OTHER_SCHEDULERS_WORDS.get(name.lower())
     if guess := guess if guess in fields else correct_spelling(name, fields):

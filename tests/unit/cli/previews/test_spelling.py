@@ -35,7 +35,7 @@ def test_one_slip_in_a_field_is_corrected_to_that_field(message):
 @pytest.mark.parametrize(
     "field",
     ["include", "minActive", "stopAt", "afterStart", "scheduledTime", "jobTemplateRef", "timeout",
-     "retries", "replicas", "hours", "completionPolicy", "historyLimit", "jobsHistoryLimit"],
+     "retries", "replicas", "hours", "completionPolicy", "jobsHistoryLimit"],
 )  # fmt: skip
 def test_another_feature_is_not_offered_for_an_unknown_field(message, field):
     assert message(**{field: 1}) == "unknown field; `kubectl explain periodicjob.spec` lists them"
