@@ -11,12 +11,13 @@ from periodicjob.api.spec import Http, ValueFrom
 from periodicjob.api.status import Run
 from periodicjob.api.timers import header_variable
 from periodicjob.timer.calls import HttpWork
-from periodicjob.timer.work import RunHandle
+from periodicjob.timer.work import RunHandle, RunValues
 
 TOKEN = {"secretKeyRef": {"name": "token", "key": "value"}}
+NOTHING = RunValues({}, {})
 
 
-def call(path, environment=None, go=True, stop_after=None, listen=None, **fields):
+def call(path, environment=None, go=True, stop_after=None, listen=None, values=NOTHING, **fields):
     """Returns whether it succeeded, the run, and the requests that the server got."""
     requests = []
     run = Run(id="ping-1", scheduled_time=1500, due_time=1500)
@@ -34,7 +35,7 @@ def call(path, environment=None, go=True, stop_after=None, listen=None, **fields
             server = await asyncio.start_server(handle, "127.0.0.1")
             place = f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
         http = Http.model_validate({"url": f"http://{place}{path}", **fields})
-        handle = RunHandle("ping", run, 7, permit)
+        handle = RunHandle("ping", run, 7, values, permit)
         if stop_after:
             asyncio.get_running_loop().call_later(stop_after, handle.stopping.set_result, None)
         try:

@@ -51,6 +51,18 @@ class Command(Model):
     retries: int = 0
     time_limit: int | None = None
     scheduled_time_env: str | None = None
+    previous_time_env: str | None = None
+    last_success_env: str | None = None
+    parameters: dict[str, str] = {}
+    """The defaults are for a pod that is still running when an edit has removed a parameter."""
+
+
+def placeholder(variable: str) -> str:
+    """Return the value that a container has for a variable that differs from run to run.
+
+    The kubelet puts it wherever a Job would have the real value, and the timer replaces it.
+    """
+    return f"<periodicjob.io/each-run:{variable}>"
 
 
 class TimerArgs(Model):

@@ -7,6 +7,7 @@ from periodicjob.api.base import Json
 from periodicjob.api.errors import Problem
 from periodicjob.api.spec import Spec
 from periodicjob.manifests.quantities import to_bytes
+from periodicjob.runs import variables
 
 VOLUME_PREFIX = "periodicjob-"
 MAX_ACTIVE_IN_POD = 500
@@ -41,7 +42,25 @@ def check_in_pod(spec: Spec) -> list[Problem]:
     if spec.job_template:
         job = spec.job_template.load()["spec"]
         problems += [*_check_job(job), *_check_pod(job["template"]["spec"])]
+        problems = problems or list(_check_mounts(spec, job["template"]["spec"]["containers"][0]))
     return problems
+
+
+def per_run_variables(spec: Spec, env: list[Json]) -> list[str]:
+    """Return the variables that a timer may give a command, but for those that its `env` sets."""
+    own = (variables.NAME, variables.RUN_ID, variables.FENCE, variables.ATTEMPT, variables.SOURCE)
+    times = (spec.scheduled_time_env, spec.previous_time_env, spec.last_success_env)
+    taken = [each.get("name") for each in env]
+    return [name for name in (*own, *times, *sorted(spec.parameters)) if name and name not in taken]
+
+
+def _check_mounts(spec: Spec, main: Json) -> Iterator[Problem]:
+    for index, mount in enumerate(main.get("volumeMounts") or ()):
+        path = str(mount.get("subPathExpr")).replace("$$", "")
+        for name in per_run_variables(spec, main.get("env") or []):
+            if f"$({name})" in path:
+                advice = f"a warm pod mounts it once, and {name} is set for each run; {_OR_JOBS}"
+                yield Problem(f"{_MAIN}.volumeMounts[{index}].subPathExpr", advice)
 
 
 def _check_account(name: object, field: str) -> Iterator[Problem]:
@@ -117,7 +136,8 @@ def _check_main(main: Json) -> Iterator[Problem]:
     if main.get("terminationMessagePolicy") == "FallbackToLogsOnError":
         advice = "the timer never reads the log; remove it, and write to /dev/termination-log"
         yield Problem(f"{_MAIN}.terminationMessagePolicy", advice)
-    yield from _check_names(main, _MAIN, "volumeMounts")
+    for key in ("env", "volumeMounts"):
+        yield from _check_names(main, _MAIN, key)
     yield from _check_memory(main, _MAIN)
 
 

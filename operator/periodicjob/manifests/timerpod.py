@@ -10,9 +10,10 @@ from periodicjob.api.base import Json
 from periodicjob.api.spec import Http, Spec, ValueFrom
 from periodicjob.api.timers import Command, TimerArgs
 from periodicjob.api.times import HOUR, SECOND
-from periodicjob.manifests.inpod_checks import VOLUME_PREFIX
+from periodicjob.manifests.inpod_checks import VOLUME_PREFIX, per_run_variables
 from periodicjob.manifests.meta import Installation
 from periodicjob.manifests.quantities import from_bytes, to_bytes
+from periodicjob.runs.variables import parameters_of
 
 TIMER_MEMORY = 64 << 20
 IMAGE_USER = 65532
@@ -55,6 +56,9 @@ def command_pod(
         retries=job.get("backoffLimit") or 0,
         time_limit=time_limit and time_limit * SECOND,
         scheduled_time_env=spec.scheduled_time_env,
+        previous_time_env=spec.previous_time_env,
+        last_success_env=spec.last_success_env,
+        parameters=parameters_of(spec, None),
     )
     _add_timer_resources(pod, processes=1 + relayed)
     _add_timer_resources(main)
@@ -65,6 +69,7 @@ def command_pod(
         "command": _command_with_tini(
             TimerArgs(names=[name], grace=grace, command=command, relayed=relayed)
         ),
+        "env": _with_placeholders(spec, main.get("env") or []),
         "terminationMessagePath": timers.PUBLISHED_JOURNAL,
         "volumeMounts": [
             *(main.get("volumeMounts") or ()),
@@ -83,6 +88,12 @@ def command_pod(
         "volumes": volumes,
         "terminationGracePeriodSeconds": (grace + _STOPPING) // SECOND,
     }
+
+
+def _with_placeholders(spec: Spec, theirs: list[Json]) -> list[Json]:
+    """Return a container's `env`, with a placeholder wherever a Job's would have a run's value."""
+    ours = per_run_variables(spec, theirs)
+    return [*({"name": name, "value": timers.placeholder(name)} for name in ours), *theirs]
 
 
 def http_pod(name: str, http: Http, installation: Installation) -> Json:

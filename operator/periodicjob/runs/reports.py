@@ -11,6 +11,7 @@ from periodicjob.api.status import Position, Result, Run, ScheduleState
 from periodicjob.api.timers import Report, Reservation, SpecRevision, TimerConfig, TimerRequest
 from periodicjob.runs.attempts import cancel_runs, end_attempt, give_up, lose_runs, lose_slots
 from periodicjob.runs.follow_ups import targets_of
+from periodicjob.runs.record import last_failure
 from periodicjob.runs.requests import requested_id
 from periodicjob.runs.rules import Rules
 from periodicjob.runs.transitions import NoRunReason, apply_edit, retrying_runs
@@ -21,6 +22,7 @@ MAX_UNSEEN_EVENTS = 100
 _WHOLE_MESSAGES = 10
 _SHORT_MESSAGE = 200
 _LISTED_RETRIES = 20
+_REPLICA_RUNS = 3
 
 
 def timer_rules(config: TimerConfig, written: Json, namespace: str, pod: str | None) -> Rules:
@@ -105,10 +107,16 @@ def request_of(run: Run, config: TimerConfig) -> TimerRequest | None:
     return request if request and requested_id(run, request.runs) else None
 
 
+def is_cancelled(run: Run, config: TimerConfig) -> bool:
+    """Return whether a run's request has been cancelled, or is no longer listed."""
+    request = request_of(run, config)
+    return request.cancelled if request else bool(run.request)
+
+
 def apply_cancellations(report: Report, rules: Rules, config: TimerConfig, now: int) -> None:
-    """Remove the waiting runs whose requests have been cancelled, or are no longer listed."""
-    requests = ((run, request_of(run, config)) for run in report.position.waiting if run.request)
-    cancel_runs(report, rules, [run for run, each in requests if not each or each.cancelled], now)
+    """Remove the waiting runs whose requests no longer want them."""
+    unwanted = [run for run in report.position.waiting if run.request and is_cancelled(run, config)]
+    cancel_runs(report, rules, unwanted, now)
 
 
 def trim_outcomes(report: Report, rules: Rules, config: TimerConfig) -> None:
@@ -133,6 +141,42 @@ def trim_outcomes(report: Report, rules: Rules, config: TimerConfig) -> None:
 def shortened(run: Run) -> Run:
     """Return a copy of a run with only the beginning of its message, to save room in a Lease."""
     return run.model_copy(update={"message": run.message and run.message[:_SHORT_MESSAGE]})
+
+
+def shorten_if_many_wait(report: Report, run: Run) -> None:
+    """Cut the message of a run that has begun to wait for an attempt, if many others do too."""
+    if len(retrying_runs(report.position)) > _WHOLE_MESSAGES:
+        run.message = shortened(run).message
+
+
+def replica_annotation(report: Report, *, spread: bool) -> str:
+    """Return one pod's report under EveryReplica as the text for a Lease that it shares.
+
+    Its history is short. In a report Lease, only the last run has its whole message.
+    """
+    record = report.record.model_copy(update={"last_failure": None})
+    record.history = record.history[:_REPLICA_RUNS]
+    if (failure := report.record.last_failure) and failure != last_failure(record):
+        record.last_failure = shortened(failure) if spread else failure
+    brief = report.model_copy(update={"record": record, "spread_totals": None})
+    if spread:
+        record.history = list(map(shortened, record.history))
+        waiting = _with_one_message(report.position.waiting)
+        brief.position = report.position.model_copy(update={"waiting": waiting})
+        ended = _with_one_message([each.run for each in report.outcomes])
+        brief.outcomes = [
+            each.model_copy(update={"run": run})
+            for each, run in zip(report.outcomes, ended, strict=True)
+        ]
+    return brief.annotation(spread=spread)
+
+
+def _with_one_message(runs: Sequence[Run]) -> list[Run]:
+    """Return copies of the runs, in which only the last message is left, and that shortened."""
+    last = next((run for run in reversed(runs) if run.message), None)
+    return [
+        shortened(run) if run is last else run.model_copy(update={"message": None}) for run in runs
+    ]
 
 
 def common_position(reports: Sequence[Report], name: str) -> Position:

@@ -116,6 +116,7 @@ async def _run_timers(args: TimerArgs, command: Sequence[str]) -> None:
             identity=f"{name}_{secrets.token_hex(4)}",
             work_for=_work(args, command, environment),
             grace=args.grace,
+            command=args.command,
         )
         running = [Timer(ctx, each, _journal(args, each)) for each in args.names]
 

@@ -13,6 +13,7 @@ from periodicjob.api.spec import Expect, Header, Http
 from periodicjob.api.status import Run
 from periodicjob.api.timers import header_variable
 from periodicjob.api.times import SECOND, format_duration, format_time
+from periodicjob.runs.variables import ATTEMPT, SOURCE
 from periodicjob.timer.work import RunHandle, failed
 
 MAX_COMPARED_BYTES = 64 << 10
@@ -68,7 +69,7 @@ class HttpWork:
                     http.method,
                     self._url,
                     headers=self._headers(handle),
-                    data=http.body,
+                    data=self._source(handle) or http.body,
                     allow_redirects=False,
                 ) as response,
             ):
@@ -113,15 +114,26 @@ class HttpWork:
             trace_configs=[hooks],
         )
 
+    def _source(self, handle: RunHandle) -> str | None:
+        """Return the source of a follow-up, if the call is to send that as its body."""
+        has_room = self._http.body is None and self._http.method not in ("GET", "HEAD")
+        return handle.values.variables.get(SOURCE) if has_room else None
+
     def _headers(self, handle: RunHandle) -> list[tuple[str, str]]:
-        theirs = ((header.name, self._value(header)) for header in self._http.headers)
-        return [
-            *((name, value) for name, value in theirs if value is not None),
+        variables, parameters = handle.values
+        wanted = [
+            *((header.name, self._value(header)) for header in self._http.headers),
             ("PeriodicJob-Name", handle.name),
             ("PeriodicJob-Run-Id", handle.run.id),
             ("PeriodicJob-Scheduled-Time", format_time(handle.run.scheduled_time)),
             ("PeriodicJob-Fence", str(handle.fence)),
+            ("PeriodicJob-Attempt", variables.get(ATTEMPT)),
+            *((f"PeriodicJob-Parameter-{name}", value) for name, value in parameters.items()),
         ]
+        headers = [(name, value) for name, value in wanted if value is not None]
+        if self._source(handle) and all(name.lower() != "content-type" for name, _ in headers):
+            headers.append(("Content-Type", "application/json"))
+        return headers
 
     def _value(self, header: Header) -> str | None:
         """Return a header's value, or None if it is optional and missing."""

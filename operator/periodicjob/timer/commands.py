@@ -10,13 +10,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from periodicjob.api.status import MAX_MESSAGE_BYTES
-from periodicjob.api.timers import Command
-from periodicjob.api.times import format_time
+from periodicjob.api.timers import Command, placeholder
+from periodicjob.runs.variables import RUN_ID
 from periodicjob.timer.processes import ProcessManager
 from periodicjob.timer.work import RunHandle, failed
 
-_RUN_ID = b"PERIODICJOB_RUN_ID"
-_REFERENCE = re.compile(rb"\$\((\w+)\)")
+_PLACEHOLDER = re.compile(placeholder(r"(\w+)").encode())
 
 
 class CommandWork:
@@ -30,11 +29,15 @@ class CommandWork:
         message_file: Path,
     ) -> None:
         self.retries, self.time_limit = command.retries, command.time_limit
-        self._time_variable = command.scheduled_time_env
-        self._program = arguments[0]
         self._arguments = [os.fsencode(each) for each in arguments]
         self._environment = dict(environment)
-        self._referring = {key: value for key, value in environment.items() if b"$(" in value}
+        self._referring: dict[bytes, bytes] = {}
+        """The variables whose values have placeholders, but for the placeholders' own."""
+        for key, value in environment.items():
+            if value == placeholder(os.fsdecode(key)).encode(errors="replace"):
+                del self._environment[key]
+            elif _PLACEHOLDER.search(value):
+                self._referring[key] = value
         self._message_file = message_file
         self._processes = ProcessManager()
 
@@ -43,14 +46,13 @@ class CommandWork:
 
     async def attempt(self, handle: RunHandle) -> bool:
         run, processes = handle.run, self._processes
-        ours = self._variables(handle)
-        # The kubelet has expanded all references but those to what differs from run to run.
-        arguments = [_expand(each, ours) for each in self._arguments]
-        expanded = {key: _expand(value, ours) for key, value in self._referring.items()}
-        environment = self._environment | expanded | ours
-        env_marker = _RUN_ID + b"=" + ours[_RUN_ID]
+        ours = {key.encode(): value.encode() for key, value in handle.values.variables.items()}
+        arguments = [_fill_in(each, ours) for each in self._arguments]
+        filled = {key: _fill_in(value, ours) for key, value in self._referring.items()}
+        environment = self._environment | filled | ours
+        program, env_marker = os.fsdecode(arguments[0]), f"{RUN_ID}={run.id}".encode()
         try:
-            path = self._find_program()
+            path = _find_program(program, environment)
             if not await handle.go():
                 return False
             tree = processes.spawn(path, arguments, environment, env_marker)
@@ -58,7 +60,7 @@ class CommandWork:
             missing = error.errno in (errno.ENOENT, errno.ENOTDIR)
             unfit = error.errno in (errno.EACCES, errno.ENOEXEC)
             reason = "CommandNotFound" if missing else "NotExecutable" if unfit else "StartError"
-            return failed(run, reason, f"{self._program}: {error.strerror}")
+            return failed(run, reason, f"{program}: {error.strerror}")
         try:
             await handle.wait_unless_stopped(tree.exited)
             if not tree.exited.done():
@@ -74,26 +76,6 @@ class CommandWork:
             return failed(run, "Error", run.message or f"it was ended by signal {-code}")
         return code == 0 or failed(run, "Error", run.message)
 
-    def _variables(self, handle: RunHandle) -> dict[bytes, bytes]:
-        variables = {
-            b"PERIODICJOB_NAME": handle.name,
-            _RUN_ID: handle.run.id,
-            b"PERIODICJOB_FENCE": str(handle.fence),
-        }
-        if self._time_variable:
-            variables[self._time_variable.encode()] = format_time(handle.run.scheduled_time)
-        return {key: value.encode() for key, value in variables.items()}
-
-    def _find_program(self) -> str:
-        """Return the program's path, looked up anew for each run on the command's own PATH."""
-        if "/" in self._program:
-            return self._program
-        path = os.fsdecode(self._environment.get(b"PATH", b""))
-        found = shutil.which(self._program, path=path) or shutil.which(self._program, os.F_OK, path)
-        if not found:
-            raise OSError(errno.ENOENT, "not found in PATH")
-        return found
-
     def _take_message(self) -> str | None:
         """Return the command's termination message, and empty the file for the next run."""
         with suppress(OSError), self._message_file.open("r+b", buffering=0) as file:
@@ -103,5 +85,17 @@ class CommandWork:
         return None
 
 
-def _expand(text: bytes, variables: Mapping[bytes, bytes]) -> bytes:
-    return _REFERENCE.sub(lambda match: variables.get(match[1], match[0]), text)
+def _find_program(program: str, environment: Mapping[bytes, bytes]) -> str:
+    """Return the program's path, looked up anew for each run on the command's own PATH."""
+    if "/" in program:
+        return program
+    path = os.fsdecode(environment.get(b"PATH", b""))
+    found = shutil.which(program, path=path) or shutil.which(program, os.F_OK, path)
+    if not found:
+        raise OSError(errno.ENOENT, "not found in PATH")
+    return found
+
+
+def _fill_in(text: bytes, variables: Mapping[bytes, bytes]) -> bytes:
+    """Replace the placeholders. As in a Job, a reference to a variable that is not set stays."""
+    return _PLACEHOLDER.sub(lambda match: variables.get(match[1], b"$(%b)" % match[1]), text)

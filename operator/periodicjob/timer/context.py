@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from periodicjob.api.spec import Spec
+from periodicjob.api.timers import Command
 from periodicjob.kube.client import Api
 from periodicjob.kube.clock import Clock
 from periodicjob.timer.work import Work
@@ -21,3 +22,5 @@ class TimerContext:
     """Returns the work for a spec, or None if this pod can't do it."""
     grace: int
     """How long a run has to end: once it is signalled, or by itself when the pod is stopping."""
+    command: Command | None = None
+    """In a pod that runs a command: what the pod's spec says of it."""

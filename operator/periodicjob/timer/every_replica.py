@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from periodicjob.api import names
 from periodicjob.api.status import Run, Trigger
-from periodicjob.api.timers import Report, reports_of
+from periodicjob.api.timers import Report, TimerConfig, reports_of
 from periodicjob.api.times import MINUTE
 from periodicjob.kube.client import Api
 from periodicjob.kube.errors import ApiError
@@ -87,26 +87,47 @@ class EveryReplicaSession:
             position=without_waiting(config.start),
         )
         term_is_new = now - (config.start.handed_over or config.start.cursor) < _FIRST_POD_WITHIN
-        # The first pod takes over where the last engine left off, so that no slot vanishes.
-        if term_is_new and not config.report_leases and await self._is_first():
+        unfinished = [run for run in config.start.waiting if run.is_requested or run.is_retrying]
+        others = (
+            await self._read_reports() if term_is_new or unfinished or config.triggers else None
+        )
+        is_first = others is not None and not any(each.pod or each.left for each in others)
+        # The first pod takes over where the last engine left off, so that no run vanishes.
+        if is_first and term_is_new:
             for run in config.start.waiting:
-                if run.trigger is Trigger.SCHEDULE:
+                if run.is_slot:
                     inherit_slot(report, rules, run, now)
-                elif run.trigger is Trigger.MANUAL:
-                    enqueue_run(report, run.model_copy(update={"id": run.id + rules.id_suffix}))
             apply_edits(report, 0, config, ctx.namespace, ctx.pod_name)
         else:
             join_schedule(report, rules, config.since, now)
-            report.last_trigger = max((run.due_time for run in config.triggers), default=None)
+        if is_first:
+            for run in unfinished:
+                enqueue_run(report, run.model_copy(update={"id": run.id + rules.id_suffix}))
+        else:
+            report.last_trigger = _last_trigger_to_skip(config, others)
         if rules.spec.run_on_start and first_time:
             enqueue_run(report, rules.extra_run(Trigger.START, now))
         return report
 
-    async def _is_first(self) -> bool:
-        """Read the Lease, and return whether no pod has reported in this term; False on errors."""
-        with suppress(ApiError):
-            lease = await self._api.get(LEASE, *self._lease) or {}
-            annotations = lease.get("metadata", {}).get("annotations", {})
-            reports = reports_of(annotations, self._term.config).values()
-            return not any(each.pod or each.left for each in reports)
-        return False
+    async def _read_reports(self) -> list[Report] | None:
+        """Read all of this term's reports; None on errors, or if they are in report Leases."""
+        config = self._term.config
+        if not config.report_leases:
+            with suppress(ApiError):
+                lease = await self._api.get(LEASE, *self._lease) or {}
+                annotations = lease.get("metadata", {}).get("annotations", {})
+                return list(reports_of(annotations, config).values())
+        return None
+
+
+def _last_trigger_to_skip(config: TimerConfig, others: list[Report] | None) -> int | None:
+    """Return the due time of the newest requested run that a pod which joins late does not make.
+
+    It makes only those that no pod has taken, as when they were asked for while none was running.
+    """
+    times = [run.due_time for run in config.triggers]
+    if others is not None:
+        taken = max((each.last_trigger or 0 for each in others), default=0)
+        if untaken := [time for time in times if time > taken]:
+            return untaken[0] - 1
+    return config.last_trigger or max(times, default=None)

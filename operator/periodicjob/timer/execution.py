@@ -1,4 +1,4 @@
-"""One run, from its decision to its result: retries, the time limit, and being stopped."""
+"""One attempt, from its decision to its result: quick repeats, the time limit, being stopped."""
 
 import asyncio
 import logging
@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 from periodicjob.api.status import Result, Run
 from periodicjob.api.times import SECOND, format_duration
+from periodicjob.runs.attempts import retry_delay
 from periodicjob.timer.context import TimerContext
 from periodicjob.timer.logs import topic
-from periodicjob.timer.work import PROBE_SECONDS, RunHandle, Work, failed
+from periodicjob.timer.work import PROBE_SECONDS, RunHandle, RunValues, Work, failed
 
 log = logging.getLogger(__name__)
 
-_MAX_RETRY_PAUSE = 60
+_MAX_REPEAT_DELAY = 60 * SECOND
 
 
 class StopReason(NamedTuple):
@@ -29,7 +30,7 @@ LEASE_LOST = StopReason(Result.FAILED, "LeaseLost", "its timer could not renew t
 
 
 class Execution:
-    """The attempts at one run, whose details are written into that Run."""
+    """One attempt at a run, whose details are written into that Run."""
 
     def __init__(
         self,
@@ -37,11 +38,12 @@ class Execution:
         name: str,
         run: Run,
         fence: int,
+        values: RunValues,
         work: Work,
         leads: Callable[[], bool],
     ) -> None:
         self._ctx, self._run, self._work, self._leads = ctx, run, work, leads
-        self._handle = RunHandle(name, run, fence, self._go)
+        self._handle = RunHandle(name, run, fence, values, self._go)
         self._loop = asyncio.get_running_loop()
         self._stop_reason: StopReason | None = None
         self._deadlines: dict[str, asyncio.TimerHandle] = {}
@@ -70,7 +72,7 @@ class Execution:
                 else:
                     failed(run, "WaitingForApp", "the app accepts no connections yet")
                     await self._pause(PROBE_SECONDS)
-            succeeded = await self._attempts()
+            succeeded = await self._repeat_work()
         except Exception as error:
             log.exception("run %s", run.id, extra=topic(self._handle.name, type(error)))
             succeeded = failed(run, "TimerError", type(error).__name__)
@@ -82,18 +84,19 @@ class Execution:
             return result
         return Result.SUCCEEDED if succeeded else Result.FAILED
 
-    async def _attempts(self) -> bool:
+    async def _repeat_work(self) -> bool:
         """Try the work, with back-off, until it succeeds, is stopped or has no retries left."""
         run = self._run
-        for retried in count():
+        for failures in count(1):
             if self._stop_reason:
                 break
             run.reason = run.message = run.exit_code = run.http_status = None
             if await self._work.attempt(self._handle):
                 return True
-            if retried >= self._work.retries:
+            delay = retry_delay(failures, self._work.retries, SECOND, _MAX_REPEAT_DELAY)
+            if delay is None:
                 break
-            await self._pause(min(2 ** min(retried, 10), _MAX_RETRY_PAUSE))
+            await self._pause(delay / SECOND)
         return False
 
     async def _pause(self, seconds: float) -> None:

@@ -60,6 +60,9 @@ async def _acquire_lease(term: Term, election: Election) -> bool:
             return False
         if stored.spec_since > term.config.since:
             return False  # Our timer config is behind, and would undo an edit.
+        known = term.config.last_trigger
+        if known is not None and (stored.last_trigger or 0) > known:
+            return False  # It lacks a request, whose run would be taken for cancelled.
         return not stored.retired or bool(stored.record.active)
 
     election.duration = lease_duration(Spec.model_validate(term.config.spec))
@@ -182,16 +185,17 @@ class LeaderSession:
         rules, reserved = self._maybe_stored[-1]
         if math.isinf(throttle.written) or rules is not run_loop.rules:
             return -math.inf
+        urgent = throttle.urgent_write_due(run_loop.report, rules)
         if run_loop.draining:
-            return min(
-                throttle.written + planner.interval / SECOND,
-                throttle.urgent_write_due(run_loop.report),
-            )
-        if not all(map(self.covers, run_loop.awaiting_reservation)):
-            return -math.inf
+            return min(throttle.written + planner.interval / SECOND, urgent)
         written = planner.now - round((self._time() - throttle.written) * SECOND)
-        gap = planner.next_write(written, reserved) - written
-        return min(throttle.written + gap / SECOND, throttle.urgent_write_due(run_loop.report))
+        planned = planner.next_write(written, reserved)
+        for run in run_loop.awaiting_reservation:
+            if not self.covers(run):
+                if run.is_requested or not run.is_retrying:
+                    return -math.inf
+                planned = min(planned, planner.next_write_for_attempts(written))
+        return min(throttle.written + (planned - written) / SECOND, urgent)
 
     def _reserve(self, lease: Json) -> dict[str, str]:
         """Plan a reservation, record it as sent, and return the annotations that carry it."""
@@ -202,7 +206,7 @@ class LeaderSession:
             else self._planner().reserve(run_loop.awaiting_reservation)
         )
         self._maybe_stored.append((run_loop.rules, reserved))
-        self._throttle.record_write(run_loop.report, self._time())
+        self._throttle.record_write(run_loop.report, run_loop.rules, self._time())
         return self._annotations(lease, reserved)
 
     def _annotations(self, lease: Json, reserved: Reservation | None) -> dict[str, str]:

@@ -5,12 +5,12 @@ import logging
 import operator
 
 from periodicjob.api import names
-from periodicjob.api.status import Run
 from periodicjob.api.timers import SLOWEST_REPORT, replica_key, report_leases
 from periodicjob.api.times import SECOND
 from periodicjob.kube.errors import ApiError
 from periodicjob.kube.kinds import LEASE
 from periodicjob.kube.waiting import wait
+from periodicjob.runs.reports import replica_annotation
 from periodicjob.runs.tally import combine
 from periodicjob.timer.context import TimerContext
 from periodicjob.timer.run_loop import RunLoop
@@ -22,9 +22,6 @@ log = logging.getLogger(__name__)
 _REQUEST_LIFE_SECONDS = 61
 """By then the API server has given up on a request."""
 _LAST_ATTEMPTS = 3
-_REPORTED_RUNS = 3
-_SPREAD_MESSAGE = 200
-"""The characters kept of each message in the history, in a report Lease. lastRun has them all."""
 
 
 class Reporter:
@@ -40,11 +37,14 @@ class Reporter:
         run_loop, time, throttle = self._run_loop, asyncio.get_running_loop().time, ReportThrottle()
         while True:
             steady = throttle.written + max(STEADY_SECONDS, self._shortest_pause)
-            due = min(steady, throttle.urgent_write_due(run_loop.report, self._shortest_pause))
+            urgent = throttle.urgent_write_due(
+                run_loop.report, run_loop.rules, self._shortest_pause
+            )
+            due = min(steady, urgent)
             if due > time():
                 await wait(run_loop.report_changed, due - time())
                 continue
-            throttle.record_write(run_loop.report, time())
+            throttle.record_write(run_loop.report, run_loop.rules, time())
             pause = MIN_WRITE_SECONDS
             while not await self._write():
                 await asyncio.sleep(self._staggered(pause))
@@ -73,10 +73,8 @@ class Reporter:
             report.author, report.spread_totals = f"{report.author}+", None
         self._run_loop.save()
         name = leases[self._hash % len(leases)] if leases else names.child_name(config.name)
-        text, totals = (
-            self._text(spread=bool(leases)),
-            report.record.totals.model_copy(),
-        )
+        text = replica_annotation(report, spread=bool(leases))
+        totals = report.record.totals.model_copy()
         if text == self._stored:
             return True
         patch = {"metadata": {"annotations": {replica_key(report): text}}}
@@ -95,19 +93,6 @@ class Reporter:
             self._shortest_pause = self._staggered(min(sharing, SLOWEST_REPORT / SECOND))
         return True
 
-    def _text(self, spread: bool) -> str:
-        """Return the report as an annotation, with a short history."""
-        report = self._run_loop.report
-        history = report.record.history[:_REPORTED_RUNS]
-        shown = list(map(_shortened, history)) if spread else history
-        record = report.record.model_copy(update={"history": shown})
-        brief = report.model_copy(update={"record": record, "spread_totals": None})
-        return brief.annotation(spread=spread)
-
     def _write_again(self) -> None:
         """Make the next write patch the Lease even if the report has not changed."""
         self._stored = ""
-
-
-def _shortened(run: Run) -> Run:
-    return run.model_copy(update={"message": run.message and run.message[:_SPREAD_MESSAGE]})

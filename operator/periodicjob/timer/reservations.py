@@ -3,15 +3,18 @@
 A reserved run starts with no API call, but is Lost if the leader vanishes before its next write.
 So frequent slots, where a newer one is due before anybody could take over, are reserved for as
 long as the Lease is held, and a rare slot only by a write that is timed to come just before it.
+A run's later attempts are reserved like rare slots, each by its own name.
 """
 
 from dataclasses import dataclass
 
+from periodicjob.api import names
 from periodicjob.api.status import Run, ScheduleState
 from periodicjob.api.timers import Reservation
 from periodicjob.api.times import SECOND
 from periodicjob.runs.rules import Rules
-from periodicjob.runs.transitions import next_due, waiting_slots
+from periodicjob.runs.transitions import next_due, startable_runs, waiting_slots
+from periodicjob.runs.upcoming import are_slots_held_up
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +31,11 @@ class ReservationPlanner:
 
     def reserve(self, awaiting_reservation: list[Run]) -> Reservation:
         """Return the reservation for a write made now, which includes the runs given."""
-        runs, due = [run.id for run in awaiting_reservation], self._next_due()
+        # Twice as far ahead as one attempt needs, so that many attempts share a write.
+        horizon = self.now + 2 * self._write_ahead()
+        attempts = [run for run in self._coming_attempts() if run.due_time <= horizon]
+        runs = sorted({names.job_name(run) for run in (*awaiting_reservation, *attempts)})
+        due = self._next_due()
         if self._blocked():
             return Reservation(runs=runs)
         after = min(self.now, due - 1) if due else self.now
@@ -40,6 +47,34 @@ class ReservationPlanner:
         return Reservation(runs=runs)
 
     def next_write(self, written: int, reserved: Reservation) -> int:
+        """Return when to write next, so that the next slot and attempt are reserved in time."""
+        ahead = self._write_ahead()
+        for_attempts = (
+            max(run.due_time - ahead, self.next_write_for_attempts(written))
+            for run in self._coming_attempts()
+            if not reserved.covers(run)
+        )
+        return min([self._next_write_for_slots(written, reserved), *for_attempts])
+
+    def next_write_for_attempts(self, written: int) -> int:
+        """Return the earliest time for a write whose only purpose is to reserve later attempts.
+
+        A run that fails right after a write may be due again in a second, so this is a bit sooner.
+        """
+        return written + self._write_ahead() * 9 // 10
+
+    def _coming_attempts(self) -> list[Run]:
+        """Return the runs between attempts that will start when due, as far as can be told."""
+        state, rules = self.state, self.rules
+        if len(state.record.active) >= rules.max_active:
+            return []
+        runs = [run for run in startable_runs(state) if run.is_retrying]
+        if not runs or rules.retries_past_newer_slots or are_slots_held_up(state, rules):
+            return runs
+        slot = self._next_due()
+        return [run for run in runs if run.is_requested or not slot or run.due_time < slot]
+
+    def _next_write_for_slots(self, written: int, reserved: Reservation) -> int:
         """Return when to write next, spacing steady writes so that one reserves the next slot."""
         steady, due = written + self.interval, self._next_due()
         if not due or self._blocked() or reserved.after < due <= reserved.until:
@@ -65,9 +100,9 @@ class ReservationPlanner:
         return gap is not None and gap < self.hold
 
     def _blocked(self) -> bool:
-        """Return whether nothing starts until a resume or the end of a run, at no known time."""
+        """Return whether no slot starts until a resume or the end of a run, at no known time."""
         active = self.state.record.active
-        if self.state.position.suspended:
+        if are_slots_held_up(self.state, self.rules):
             return True
         if len(active) < self.rules.max_active or self.rules.replaces:
             return False

@@ -9,20 +9,30 @@ from periodicjob.api.status import Result, Run, Trigger
 from periodicjob.api.timers import FINAL_GRACE, Report
 from periodicjob.api.times import SECOND
 from periodicjob.kube.waiting import wait
+from periodicjob.runs.attempts import end_attempt, give_up
 from periodicjob.runs.decide import Decision, advance
-from periodicjob.runs.reports import timer_rules
+from periodicjob.runs.reports import (
+    apply_cancellations,
+    is_cancelled,
+    shorten_if_many_wait,
+    timer_rules,
+    trim_outcomes,
+)
 from periodicjob.runs.rules import Rules
 from periodicjob.runs.transitions import (
+    NoRunReason,
     apply_edit,
     begin_hand_over,
     begin_run,
+    count_not_run,
     enqueue_run,
-    finish_run,
+    retrying_runs,
 )
 from periodicjob.timer.context import TimerContext
 from periodicjob.timer.execution import Execution, StopReason
 from periodicjob.timer.logs import topic
 from periodicjob.timer.term import Term
+from periodicjob.timer.variables import run_values, unknown_parameter
 from periodicjob.timer.work import Journal
 
 log = logging.getLogger(__name__)
@@ -82,6 +92,11 @@ class RunLoop:
         leaving = term.ended.is_set() or self.stepping_down
         return leaving or term.config.retire or self.report.retired
 
+    @property
+    def _has_no_successor(self) -> bool:
+        """Whether this loop starts no more runs, and nobody would take over those that wait."""
+        return self.draining and self._config.every_replica
+
     def step_down(self) -> None:
         """Start no more runs, and hand over once the active ones have ended, however late."""
         self.stepping_down = True
@@ -94,7 +109,8 @@ class RunLoop:
         self._term.wakeup.set()
 
     def save(self) -> None:
-        """Write the report to the journal."""
+        """Drop the outcomes that nobody waits for, and write the report to the journal."""
+        trim_outcomes(self.report, self.rules, self._term.config)
         self._journal.write(self.report)
 
     async def run(self) -> None:
@@ -136,7 +152,7 @@ class RunLoop:
         return timer_rules(term.config, term.config.spec, ctx.namespace, ctx.pod_name)
 
     def _apply_config(self, now: int) -> None:
-        """Apply the edits and manual triggers of the newest timer config to the report."""
+        """Apply the edits, requests and cancellations of the newest timer config to the report."""
         report, old, config = self.report, self._config, self._term.config
         self._config, report.unreadable = config, config.unreadable
         if report.retired:
@@ -149,12 +165,20 @@ class RunLoop:
             rules = self._rules_of(self._ctx, self._term)
             apply_edit(report, self.rules, rules, max(now, config.since))
             self.rules, report.spec_since = rules, config.since
-        for manual in config.triggers:
-            if manual.due_time > (report.last_trigger or 0):
-                report.last_trigger = manual.due_time
-                enqueue_run(
-                    report, manual.model_copy(update={"id": manual.id + self.rules.id_suffix})
-                )
+        if not self._has_no_successor:
+            self._take_requested_runs()
+        apply_cancellations(report, self.rules, config, now)
+
+    def _take_requested_runs(self) -> None:
+        """Add the config's new requested runs to the waiting ones."""
+        report, config = self.report, self._config
+        for run in config.triggers:
+            if run.due_time <= (report.last_trigger or 0):
+                continue
+            if not is_cancelled(run, config) and unknown_parameter(run, config, self._ctx.command):
+                return  # It is left to the pod that is about to replace this one.
+            report.last_trigger = run.due_time
+            enqueue_run(report, run.model_copy(update={"id": run.id + self.rules.id_suffix}))
 
     def _step(self, now: int) -> int | None:
         """Take one decision, start and stop the runs that it names, and return when to wake."""
@@ -162,6 +186,8 @@ class RunLoop:
         # A leader that was frozen may have lost its Lease before anything has aborted this loop.
         if report.retired or not self._permission.leads():
             return None
+        if self._has_no_successor:
+            self._end_waiting_runs(now)
         decision = advance(report, self.rules, now, handing_over=self.draining)
         for stop in decision.stop:
             self._executions[stop.run.id].stop(_STOP_REASONS[stop.result], self._ctx.grace / SECOND)
@@ -169,12 +195,20 @@ class RunLoop:
         report.retired = retiring and begin_hand_over(report, self.rules, now)
         if report.retired:
             log.info("handing the schedule of %s back to the operator", self._config.name)
+        trim_outcomes(report, self.rules, self._config)
         self.report_changed.set()
         return decision.wake
 
+    def _end_waiting_runs(self, now: int) -> None:
+        """Count the waiting runs that are this pod's alone: all but the slots' first attempts."""
+        report = self.report
+        give_up(report, self.rules, retrying_runs(report.position), now)
+        requested = [run for run in report.position.waiting if run.is_requested]
+        count_not_run(report, requested, NoRunReason.OUTAGE, now)
+
     def _start(self, decision: Decision, now: int) -> None:
         """Journal and start the runs that a reservation covers. The others await one."""
-        ctx, report = self._ctx, self.report
+        ctx, report, config = self._ctx, self.report, self._config
         covered = [run for run in decision.start if self._permission.covers(run)]
         self.awaiting_reservation = [run for run in decision.start if run not in covered]
         if not (covered and (work := ctx.work_for(self.rules.spec))):
@@ -185,21 +219,31 @@ class RunLoop:
             run.result = Result.PENDING if run.trigger is Trigger.START else Result.RUNNING
         self.save()
         for run in covered:
-            self._executions[run.id] = Execution(
-                ctx, self._config.name, run, report.fence, work, self._permission.leads
+            values = run_values(run, self.rules, report, config, ctx.command)
+            execution = self._executions[run.id] = Execution(
+                ctx, config.name, run, report.fence, values, work, self._permission.leads
             )
+            if name := unknown_parameter(run, config, ctx.command):
+                message = f"its pod is older than the parameter {name}; ask again after the rollout"
+                execution.stop(StopReason(Result.FAILED, "PodOutdated", message), 0)
             self._tasks.create_task(self._run_to_completion(run))
         self._term.wakeup.set()
 
     async def _run_to_completion(self, run: Run) -> None:
-        """Wait for a run's result, count it in the report, write the journal, and wake the loop."""
+        """Wait for an attempt's result, put it in the report and the journal, and wake the loop."""
         result = await self._executions[run.id].complete()
         del self._executions[run.id]
-        finish_run(self.report, run, result, max(self._ctx.clock.now(), run.start_time or 0))
+        report, now = self.report, max(self._ctx.clock.now(), run.start_time or 0)
+        # A retired report's position has been handed back, so no run can wait in it.
+        last = report.retired or self._has_no_successor or is_cancelled(run, self._term.config)
+        end_attempt(report, self.rules, run, result, now, last=last)
+        if run.is_retrying:
+            shorten_if_many_wait(report, run)
         self.save()
         if result is not Result.SUCCEEDED:
             alike = topic(self._config.name, result, run.reason)
-            log.warning("run %s: %s (%s)", run.id, result, run.reason, extra=alike)
+            which = f"{run.id}, attempt {run.attempt}" if run.attempt else run.id
+            log.warning("run %s: %s (%s)", which, result, run.reason, extra=alike)
         if result is Result.FAILED and run.http_status is None:
             self.failed_without_response.set()
         self._term.wakeup.set()

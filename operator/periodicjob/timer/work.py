@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from periodicjob.api.status import Run
 from periodicjob.api.timers import Report
@@ -12,14 +12,23 @@ PROBE_SECONDS = 0.2
 """The time between two tries to reach an app that is starting."""
 
 
+class RunValues(NamedTuple):
+    """What one attempt of a run is told."""
+
+    variables: dict[str, str]
+    parameters: dict[str, str]
+    """Those of the variables that are parameters."""
+
+
 @dataclass(eq=False)
 class RunHandle:
-    """One run as its work sees it: when to act, and when to stop."""
+    """One attempt as its work sees it: what it is told, when to act, and when to stop."""
 
     name: str
     """The PeriodicJob's name."""
     run: Run
     fence: int
+    values: RunValues
     go: Callable[[], Awaitable[bool]]
     """Await this right before acting. It returns when the run is due; on False, don't act."""
     stopping: asyncio.Future[None] = field(default_factory=asyncio.Future)
@@ -36,8 +45,9 @@ class Work(Protocol):
     """What a run does: a command or an HTTP call."""
 
     retries: int
+    """How many quick repeats an attempt gets."""
     time_limit: int | None
-    """The limit for all attempts together."""
+    """The limit for an attempt and its repeats together."""
 
     async def attempt(self, handle: RunHandle) -> bool:
         """Try once, and return its success. Put the details in the run; leave nothing running."""
