@@ -142,3 +142,38 @@ def test_nothing_is_sent_without_the_go_ahead():
 def test_stopping_abandons_a_hung_call():
     ok, _, requests = call("/hang", stop_after=0.5, timeout="1h")
     assert (ok, len(requests)) == (False, 1)
+
+
+def test_parameters_and_the_attempt_are_headers_and_stay_text():
+    parameters = {"CITY": 'Zürich 東京 "$(HOME)" %0A', "EMPTY": ""}
+    values = RunValues({"PERIODICJOB_ATTEMPT": "2", **parameters}, parameters)
+    _, _, [request] = call("/200", values=values)
+    assert request["headers"].items() >= {
+        ("periodicjob-attempt", "2"),
+        ("periodicjob-parameter-city", parameters["CITY"]),
+        ("periodicjob-parameter-empty", ""),
+    }
+
+
+def test_a_line_break_in_a_parameter_adds_no_header():
+    ok, run, requests = call("/200", values=RunValues({}, {"A": "a\r\nX-Admin: yes"}))
+    assert (ok, run.reason, requests) == (False, "BadRequest", [])
+
+
+SOURCE = '{"text": "größe"}'
+
+
+@pytest.mark.parametrize(
+    ("fields", "body", "kind"),
+    [
+        ({}, SOURCE, "application/json"),
+        ({"headers": [{"name": "content-type", "value": "text/x"}]}, SOURCE, "text/x"),
+        ({"body": "own"}, "own", "text/plain; charset=utf-8"),
+        ({"body": ""}, "", "text/plain; charset=utf-8"),
+        ({"method": "GET"}, "", None),
+        ({"method": "HEAD"}, "", None),
+    ],
+)
+def test_a_follow_up_without_a_body_sends_its_source(fields, body, kind):
+    _, _, [request] = call("/200", values=RunValues({"PERIODICJOB_SOURCE": SOURCE}, {}), **fields)
+    assert (request["body"], request["headers"].get("content-type")) == (body, kind)

@@ -41,6 +41,8 @@ def test_edits_that_apply_live_change_no_object():
         jitter="1s",
         concurrencyPolicy="Queue",
         suspend=True,
+        retry={"limit": 3},
+        pauseAfterFailures=2,
         inPod={"leaseDuration": "5s", "scope": "EveryReplica"},
     )
     assert objects(edited) == objects(spec_of())
@@ -102,6 +104,10 @@ def test_the_largest_call_fits_in_arguments_that_the_kubelet_leaves_alone():
         ({"pod": {"serviceAccountName": "../other"}}, "serviceAccountName"),
         ({"container": {"command": None}}, "containers[0].command"),
         ({"container": {"args": [5]}}, "containers[0].args"),
+        (
+            {"container": {"volumeMounts": [{"subPathExpr": "$(PERIODICJOB_RUN_ID)"}]}},
+            "volumeMounts[0].subPathExpr",
+        ),
         ({"container": {"livenessProbe": {"exec": {}}}}, "livenessProbe"),
         ({"container": {"resources": {"limits": {"memory": "1 GB"}}}}, "limits.memory"),
     ],

@@ -197,7 +197,7 @@ class Report(ScheduleState):
 
     def annotation(self, *, spread: bool) -> str:
         """Return the text for a Lease's annotation, compressed if `spread` over report Leases."""
-        return pack_journal(self).decode() if spread else self.text()
+        return pack_journal(self, level=6).decode() if spread else self.text()
 
     @classmethod
     def parse(cls, text: str | bytes) -> Self | None:
@@ -237,9 +237,9 @@ def reports_of(annotations: dict[str, str], config: TimerConfig) -> dict[str, Re
     return {key: report for key, report in found if report and report.belongs_to(config)}
 
 
-def pack_journal(report: Report) -> bytes:
+def pack_journal(report: Report, level: int = 1) -> bytes:
     """Compress a report to fit a termination message, with a checksum that shows if it is cut."""
-    return base64.b64encode(zlib.compress(report.text().encode(), 1)) + b"\n"
+    return base64.b64encode(zlib.compress(report.text().encode(), level)) + b"\n"
 
 
 def unpack_journal(packed: bytes) -> Report | None:

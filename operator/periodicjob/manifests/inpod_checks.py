@@ -136,8 +136,7 @@ def _check_main(main: Json) -> Iterator[Problem]:
     if main.get("terminationMessagePolicy") == "FallbackToLogsOnError":
         advice = "the timer never reads the log; remove it, and write to /dev/termination-log"
         yield Problem(f"{_MAIN}.terminationMessagePolicy", advice)
-    for key in ("env", "volumeMounts"):
-        yield from _check_names(main, _MAIN, key)
+    yield from _check_names(main, _MAIN, "volumeMounts")
     yield from _check_memory(main, _MAIN)
 
 

@@ -106,5 +106,7 @@ class ReservationPlanner:
             return True
         if len(active) < self.rules.max_active or self.rules.replaces:
             return False
+        if self.rules.queues and active[0].current_attempt > 1:
+            return True  # It will probably fail again, and so hold up the slots.
         newest = max(run.start_time or 0 for run in active)
         return not self._frequent() or self.now - newest > self.hold
