@@ -9,6 +9,7 @@ from periodicjob.api.times import DAY, SECOND, format_duration
 from periodicjob.manifests.checks import within
 from periodicjob.runs import variables
 from periodicjob.runs.requests import check_values
+from periodicjob.runs.rules import Rules
 from periodicjob.schedule.timetable import Timetable
 
 MIN_FOLLOWED_GAP = 10 * SECOND
@@ -49,6 +50,24 @@ def check_against_schedule(spec: Spec, timetable: Timetable) -> Iterator[Problem
     if spec.previous_time_env and not timetable.has_slots:
         text = "needs a schedule with slots; remove it, or use lastSuccessEnv"
         yield Problem("spec.previousTimeEnv", text)
+
+
+def recovery_mistakes(rules: Rules) -> Iterator[Problem]:
+    """Yield the valid durations that the schedule's gaps defeat."""
+    spec = rules.spec
+    if not (spec.retry or spec.expect_success_within) or not (gap := rules.timetable.shortest_gap):
+        return
+    gaps = f"the shortest gap between runs, {format_duration(gap)}"
+    if spec.expect_success_within and spec.expect_success_within <= gap:
+        text = f"is no longer than {gaps}, so it turns unhealthy while all is well; write more"
+        yield Problem("spec.expectSuccessWithin", text)
+    is_displaced = rules.timetable.has_slots and not rules.retries_past_newer_slots
+    if spec.retry and spec.retry.limit and spec.retry.delay >= gap and is_displaced:
+        yield Problem(
+            "spec.retry.delay",
+            f"{format_duration(spec.retry.delay)} is no shorter than {gaps}, so the next slot ends "
+            "a run before its second attempt; write less, or `concurrencyPolicy: Queue`",
+        )
 
 
 def check_variables(spec: Spec) -> Iterator[Problem]:

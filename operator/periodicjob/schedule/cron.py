@@ -95,7 +95,7 @@ def _expand(text: str) -> str:
     elif text == "@reboot":
         advice = "`after: 0s` in place of schedule, or add `runOnStart: true`"
     else:
-        advice = "@hourly, @daily, @weekly, @monthly, @yearly, or @every and a duration"
+        advice = "@hourly, @daily, @weekly, @monthly, @yearly, @manual, or @every and a duration"
     raise ValueError(f"{text[:40]!r} is not a macro; write {advice}")
 
 

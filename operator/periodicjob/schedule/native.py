@@ -55,6 +55,8 @@ class Inexact(Exception):
 def compile_crons(timetable: Timetable, now: int) -> tuple[NativeCron, ...]:
     """For a timetable `by_minutes`. PerRun jitter is left out. Raises Inexact."""
     rule, slots, delay = timetable.rule, timetable.slots, timetable.stable_delay or 0
+    if rule.is_manual:
+        raise Inexact(rule.kind, "it runs only on request, and a CronJob needs a schedule")
     if rule.kind is Kind.AFTER_FINISH:
         raise Inexact(rule.kind, "a CronJob can't count from the end of a run")
     if rule.kind in (Kind.AT, Kind.AFTER):

@@ -88,6 +88,7 @@ class Timetable(ParsedSchedule):
     def previous(self, time: int) -> int | None:
         """The newest slot before this time, even one from before the resource existed."""
         timetable, span = self.with_past(), self.shortest_gap or HORIZON
+        time = min(time, self.slots.end)
         # Near first: counting over years takes long.
         while not (found := timetable.last(1, max(time - 1 - span, -1), time - 1)):
             if span >= min(HORIZON, time - timetable.slots.start):

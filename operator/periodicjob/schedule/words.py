@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from cronsim.explain import explain
 
 from periodicjob.api.errors import Problem
+from periodicjob.api.spec import MANUAL_SCHEDULE
 from periodicjob.api.times import (
     DAY,
     HOUR,
@@ -30,6 +31,8 @@ _MOST_NAMED = 5
 
 def summarise(schedule: ParsedSchedule) -> str:
     rule, delay = schedule.rule, schedule.stable_delay
+    if rule.is_manual:
+        return MANUAL_SCHEDULE
     if _never(schedule):
         return "never"
     if rule.cron:
@@ -51,6 +54,8 @@ def summarise(schedule: ParsedSchedule) -> str:
 
 def describe(schedule: ParsedSchedule) -> str:
     rule, delay = schedule.rule, schedule.stable_delay
+    if rule.is_manual:
+        return "Only on request"
     if rule.cron:
         if rule.cron.pattern.dates.never:
             return "Never"
@@ -142,15 +147,33 @@ def _rate(schedule: ParsedSchedule, delay: int) -> str:
     return f"{text} from {clock[2:] if HOUR % step == 0 else clock}"
 
 
+def _unused_without_slots(schedule: ParsedSchedule) -> Iterator[Problem]:
+    windows = schedule.slots.windows
+    for field, is_set in (
+        ("jitter", schedule.jitter),
+        ("startAt", schedule.start_at is not None),
+        ("endAt", schedule.end_at is not None),
+        ("only", windows and windows.only.written),
+        ("exclude", windows and windows.exclude.written),
+    ):
+        if is_set:
+            text = f"applies to slots, not to requested runs, and {MANUAL_SCHEDULE} has none"
+            yield Problem(f"spec.{field}", f"{text}; remove it")
+
+
 def likely_mistakes(schedule: ParsedSchedule, now: int) -> Iterator[Problem]:
     rule = schedule.rule
     path = f"spec.{rule.kind}"
+    if rule.is_manual:
+        yield from _unused_without_slots(schedule)
+        return
     if rule.cron:
         yield from (
             Problem(path, message) for message in cron_mistakes(rule.cron, schedule.slots, now)
         )
     if rule.cron and rule.cron.pattern.dates.never:
-        yield Problem(path, "names a date that never comes, so only manual runs will start")
+        text = "names a date that never comes, so only manual runs will start"
+        yield Problem(path, f'{text}; if that is meant, write "{MANUAL_SCHEDULE}"')
     elif rule.kind is Kind.AT and rule.slots.start < schedule.created:
         yield Problem(path, "is in the past, so it will be Missed and not run; write a later time")
     elif schedule.end_at is not None and schedule.end_at < now:

@@ -45,6 +45,8 @@ def test_slots_equal_the_reference_from_wherever_the_search_begins(seed):
             assert table.next(after) == later[0] if later else (table.next(after) or end) >= end
             assert table.count(after, until) == len(within), case.spec
             assert table.last(n, after, until) == within[-n:], case.spec
+            if within:
+                assert table.previous(until + 1) == within[-1], case.spec
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -8,11 +8,19 @@ import click
 
 from periodicjob.api.base import Json
 from periodicjob.api.spec import Scope
-from periodicjob.api.times import format_time, to_datetime
+from periodicjob.api.times import format_duration, format_time, to_datetime
 from periodicjob.cli.options import from_option, output_option, seed_option
 from periodicjob.cli.reading.files import FindingReport, file_options
 from periodicjob.cli.reading.resources import PlannedResource, plan_all, report_schedule_warnings
-from periodicjob.cli.terminal import clock_time, relative, say, say_columns, say_json, style
+from periodicjob.cli.terminal import (
+    clock_time,
+    counted,
+    relative,
+    say,
+    say_columns,
+    say_json,
+    style,
+)
 from periodicjob.schedule.timetable import Timetable
 
 MAX_COUNT = 100_000
@@ -90,6 +98,15 @@ def _notes(resource: PlannedResource) -> Iterator[str]:
         yield "Each run after the first depends on when the one before it ends."
     if spec.run_on_start:
         yield "runOnStart adds a run that is not listed."
+    if spec.retry and spec.retry.limit:
+        delay = format_duration(spec.retry.delay)
+        more = counted(spec.retry.limit, "more attempt")
+        yield f"A failed run gets up to {more}, the first after {delay}."
+    if spec.pause_after_failures:
+        yield f"It pauses after {counted(spec.pause_after_failures, 'failed run')} in a row."
+    for event, targets in (("success", spec.on_success), ("failure", spec.on_failure)):
+        if targets:
+            yield f"Each {event} asks for a run of {', '.join(targets)}."
     if spec.jitter and spec.in_pod and spec.in_pod.scope is Scope.EVERY_REPLICA:
         yield "Each pod has a delay of its own, which depends on its name."
 

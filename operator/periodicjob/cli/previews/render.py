@@ -5,6 +5,7 @@ from itertools import islice
 import click
 
 from periodicjob.api.spec import Engine
+from periodicjob.api.status import Trigger
 from periodicjob.cli.options import from_option, seed_option
 from periodicjob.cli.reading import yamltext
 from periodicjob.cli.reading.files import FindingReport, file_options
@@ -26,7 +27,8 @@ from periodicjob.manifests.meta import Installation
 def render(paths: tuple[str, ...], now: int, image: str, seed: str) -> None:
     """Print the objects that the operator would create.
 
-    Under the Operator engine these include the Job of the next run.
+    Under the Operator engine these include the Job of the next run, or with @manual of a
+    run that is requested now.
     """
     report, installation = FindingReport(), Installation(image=image, jitter_seed=seed)
     for _, resource in plan_all(paths, report, now, seed):
@@ -35,5 +37,7 @@ def render(paths: tuple[str, ...], now: int, image: str, seed: str) -> None:
         if resource.plan.engine is Engine.OPERATOR:
             for slot, _ in islice(resource.upcoming(now), 1):
                 objects.append(job(resource.rules, resource.rules.slot_run(slot)))
+            if resource.plan.timetable.rule.is_manual:
+                objects.append(job(resource.rules, resource.rules.extra_run(Trigger.MANUAL, now)))
         click.echo(yamltext.dump(objects), nl=False)
     report.exit_if_failed()

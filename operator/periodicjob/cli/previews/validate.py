@@ -4,11 +4,13 @@ from dataclasses import asdict
 
 import click
 
+from periodicjob.api import names
 from periodicjob.cli.options import from_option, output_option, seed_option
+from periodicjob.cli.previews.references import ReferenceChecker
 from periodicjob.cli.reading import yamltext
-from periodicjob.cli.reading.files import Document, Finding, FindingReport, file_options
-from periodicjob.cli.reading.resources import check_resource, periodic_jobs
-from periodicjob.cli.terminal import counted, say, say_json
+from periodicjob.cli.reading.files import Document, Finding, FindingReport, documents, file_options
+from periodicjob.cli.reading.resources import check_resource, is_periodic_job, is_request
+from periodicjob.cli.terminal import counted, progress, say, say_json
 
 
 @click.command()
@@ -21,25 +23,34 @@ def validate(paths: tuple[str, ...], strict: bool, now: int, seed: str, output: 
     """Report every error, with its file, resource and field."""
     findings: list[Finding] = []
     report = FindingReport(findings.append) if output == "json" else FindingReport()
-    first_lines: dict[tuple[str, str], int] = {}
-    total = 0
-    for document in periodic_jobs(paths, report):
-        total += 1
-        check_resource(document, report, now, seed, variables_are="warning")
+    first_lines: dict[tuple[str, str, bool], int] = {}
+    total, references = 0, ReferenceChecker(report, now)
+    for document in progress(documents(paths, report, names.KIND), "Reading"):
+        if is_periodic_job(document):
+            total += 1
+            resource = check_resource(document, report, now, seed, variables_are="warning")
+            references.add_periodic_job(document, resource)
+        elif is_request(document):
+            references.requests.append(document)
+        else:
+            continue
         _warn_of_repeated_keys(document, report)
         # Only within a file: overlays for several clusters rightly repeat a name.
-        key = document.file, document.title
+        key = document.file, document.title, is_request(document)
         if key in first_lines and document.metadata.get("name"):
             message = f"is also defined at line {first_lines[key]}, and the last one wins"
             report.about(document, "warning", "metadata.name", message)
         first_lines.setdefault(key, document.line("metadata.name"))
+    references.check()
 
     errors, warnings = report.counts["error"], report.counts["warning"]
     if output == "json":
         say_json([asdict(finding) for finding in findings])
     else:
         tally = f"{counted(errors, 'error')}, {counted(warnings, 'warning')}"
-        say(f"Checked {counted(total, 'PeriodicJob')}: {tally}.")
+        requests = len(references.requests)
+        also = f" and {counted(requests, names.RUN_KIND)}" if requests else ""
+        say(f"Checked {counted(total, names.KIND)}{also}: {tally}.")
     if errors or (strict and warnings):
         raise SystemExit(1)
 

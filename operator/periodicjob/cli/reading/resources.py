@@ -13,10 +13,12 @@ from periodicjob.api.spec import Engine, Spec
 from periodicjob.api.spelling import correct_spelling
 from periodicjob.api.times import parse_time
 from periodicjob.cli.reading import variables
+from periodicjob.cli.reading.fields import value_at
 from periodicjob.cli.reading.files import Document, FindingReport, Severity, documents
 from periodicjob.cli.reading.job_template import Remark, check_template
 from periodicjob.cli.terminal import CommandError, progress
 from periodicjob.manifests.plan import Plan, make_plan
+from periodicjob.manifests.run_checks import recovery_mistakes
 from periodicjob.runs.rules import Rules
 from periodicjob.runs.transitions import initial_state, next_slot
 
@@ -45,6 +47,10 @@ class PlannedResource:
     def rules(self) -> Rules:
         return Rules(self.spec, self.identity, self.plan.timetable, self.plan.engine)
 
+    def warnings(self, now: int) -> list[Problem]:
+        """Return what is valid, and probably not what the author meant."""
+        return [*self.plan.timetable.warnings(now), *recovery_mistakes(self.rules)]
+
     def upcoming(self, now: int) -> Iterator[tuple[int, int]]:
         """Yield the slot and due time of each run that can be foreseen, ignoring `suspend`."""
         timetable, since = self.plan.timetable, max(now, self.identity.created)
@@ -58,11 +64,23 @@ class PlannedResource:
 
 def is_periodic_job(document: Document) -> bool:
     """Return whether this is our PeriodicJob, even with a mistyped kind or apiVersion."""
+    return _own_kind(document) == names.KIND
+
+
+def is_request(document: Document) -> bool:
+    """Return whether this is our PeriodicJobRun, even with a mistyped kind or apiVersion."""
+    return _own_kind(document) == names.RUN_KIND
+
+
+def _own_kind(document: Document) -> str | None:
     group = str(document.data.get("apiVersion", "")).rpartition("/")[0]
     kind = str(document.data.get("kind", "")).lower()
-    if group == names.GROUP:
-        return not kind.endswith("list")
-    return kind == names.KIND.lower() and ("." not in group or group.startswith("periodicjob"))
+    exact = next((each for each in (names.KIND, names.RUN_KIND) if each.lower() == kind), None)
+    if group != names.GROUP:
+        return exact if "." not in group or group.startswith("periodicjob") else None
+    if exact or kind.endswith("list"):
+        return exact
+    return names.RUN_KIND if value_at(document.data, ("spec", "periodicJob")) else names.KIND
 
 
 def periodic_jobs(paths: Iterable[str], report: FindingReport) -> Iterator[Document]:
@@ -99,7 +117,7 @@ def plan_resource(
 
 def _plan(document: Document, now: int, seed: str) -> tuple[PlannedResource | None, list[Problem]]:
     """Return the resource, if at least its spec is valid, and all that is wrong with it."""
-    problems = list(islice(_check_envelope(document), MAX_PROBLEMS))
+    problems = list(islice(check_envelope(document), MAX_PROBLEMS))
     metadata, resource = document.metadata, None
     try:
         created = parse_time(stamp) if (stamp := metadata.get("creationTimestamp")) else now
@@ -168,20 +186,21 @@ def _examine(
         as_job = "inPod" not in spec and spec.get("engine") != Engine.IN_POD
         remarks += check_template(template, as_job=as_job)
     if resource:
-        remarks += (Remark("warning", *each) for each in resource.plan.timetable.warnings(now))
+        remarks += (Remark("warning", *each) for each in resource.warnings(now))
     return resource, remarks
 
 
 def report_schedule_warnings(
     document: Document, resource: PlannedResource, report: FindingReport, now: int
 ) -> None:
-    for problem in resource.plan.timetable.warnings(now):
+    for problem in resource.warnings(now):
         report.about(document, "warning", *problem)
 
 
-def _check_envelope(document: Document) -> Iterator[Problem]:
+def check_envelope(document: Document) -> Iterator[Problem]:
+    """Yield what is wrong with one of our resources outside its spec."""
     data, metadata = document.data, document.metadata
-    for key, wanted in (("apiVersion", names.API_VERSION), ("kind", names.KIND)):
+    for key, wanted in (("apiVersion", names.API_VERSION), ("kind", _own_kind(document))):
         if data.get(key) != wanted:
             yield Problem(key, f"write {wanted}")
     for key in data:

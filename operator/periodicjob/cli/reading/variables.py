@@ -35,6 +35,7 @@ _STAND_INS: Json = {
     "env": [{"name": "name"}],
     "containerPort": 1,
     "weight": 1,
+    "limit": 1,
 }
 """Valid values that suit any other field, by key. The other keys can simply be left out."""
 
@@ -61,7 +62,9 @@ def with_stand_ins(data: Json, fields: Iterable[str]) -> Json:
         parent: Any = data
         for step in parents:
             parent[step] = parent = copy(parent[step])
-        if isinstance(last, int):
+        if parents[1:] in (["onSuccess"], ["onFailure"]):
+            parent[last] = f"stand-in-{last}"
+        elif isinstance(last, int):
             parent[last] = _STAND_INS.get(str(parents[-1]), [None])[0]
         elif last in _STAND_INS:
             parent[last] = _STAND_INS[last]

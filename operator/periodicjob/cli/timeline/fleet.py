@@ -108,6 +108,8 @@ class Fleet:
     def _why_left_out(self, resource: PlannedResource) -> str | None:
         if resource.spec.suspend:
             return "under suspension"
+        if resource.plan.timetable.rule.is_manual:
+            return "with @manual, which has no slots"
         if resource.spec.after_finish is not None:
             return "with afterFinish, whose times can't be foreseen"
         if resource.plan.engine is Engine.IN_POD and not self._in_pod:
