@@ -6,6 +6,7 @@ deleted without its children once those run, so the command may be killed at any
 
 import asyncio
 from collections.abc import Sequence
+from functools import cache
 
 import click
 from pydantic import ValidationError
@@ -16,7 +17,6 @@ from periodicjob.api.errors import SpecError
 from periodicjob.api.ledger import Ledger
 from periodicjob.api.parse import parse_spec
 from periodicjob.api.spec import Engine
-from periodicjob.api.status import Trigger
 from periodicjob.api.times import MINUTE, SECOND, format_time
 from periodicjob.cli.cluster import (
     Cluster,
@@ -28,6 +28,7 @@ from periodicjob.cli.cluster import (
 )
 from periodicjob.cli.migration import batch, orphaning
 from periodicjob.cli.migration.batch import MoveOutcome, NoOperator, timeout_option
+from periodicjob.cli.migration.left_behind import what_would_stop
 from periodicjob.cli.migration.metadata import inherited_metadata, managers_of
 from periodicjob.cli.options import output_option, seed_option
 from periodicjob.cli.reading import live_status, yamltext
@@ -53,10 +54,16 @@ async def eject(
     If it is interrupted, the schedule runs on: run it again to finish.
     """
 
+    @cache
+    def neighbours(namespace: str) -> asyncio.Task[Sequence[Json]]:
+        return asyncio.create_task(cluster.api.list(PERIODIC_JOB, namespace))
+
     async def move(found: Json, outcome: MoveOutcome) -> None:
         here = Cluster(cluster.api, outcome.namespace)
         if orphaning.EJECTED_FROM not in annotations(found):
             manifests = _as_cron_jobs(found, seed, outcome.warnings)
+            if losses := "; ".join(what_would_stop(found, await neighbours(outcome.namespace))):
+                raise CommandError(f"no CronJob can express it: {losses}")
             outcome.warnings += _warnings_about_managers(found)
             outcome.message = ", ".join(f"CronJob {m['metadata']['name']}" for m in manifests)
             if not dry_run:
@@ -112,6 +119,8 @@ def _as_cron_jobs(periodic_job: Json, seed: str, warnings: list[str]) -> list[Js
         raise CommandError(f"no CronJob can express it: {why}") from None
     if not plan.is_exact:
         warnings.append(plan.reason)
+    if spec.parameters:
+        warnings.append("its parameters become plain variables, which no request can override")
     manifests = cron_jobs(identity, spec, plan)
     for each in manifests:
         metadata = inherited_metadata(periodic_job) | {"name": each["metadata"]["name"]}
@@ -138,11 +147,15 @@ def _why_not_handed_over(periodic_job: Json) -> str | None:
         ledger = Ledger.model_validate(stored["ledger"])
     except ValidationError:
         return "this version of periodicjob cannot read status.ledger; use the operator's version"
+    if ledger.requests:
+        return f"it is serving the request {ledger.requests[0].name}; wait for that, or cancel it"
+    if ledger.outbox:
+        return "the operator has yet to make a request for it"
     waiting = ledger.position.waiting if ledger.position else []
     cron_job = names.cron_job_name(periodic_job["metadata"]["name"])
     suspended = periodic_job["spec"].get("suspend")
     for run in waiting:
-        dropped = suspended and run.trigger is not Trigger.MANUAL
+        dropped = suspended and not run.is_requested
         if not dropped and run.id != names.native_run_id(cron_job, run.due_time):
             return f"run {run.id} is waiting to start, and a CronJob would not start it"
     if status.engine != Engine.CRON_JOB or not (
