@@ -1,23 +1,17 @@
 """The commands for live resources, as whole processes."""
 
 import json
-import signal
 
 import pytest
 import yaml
 
-from harness import condition, eventually, periodic_job
+from harness import condition, eventually, periodic_job, run_request
 from harness.commands import Commands
 from harness.manifests import end_pod
 from harness.shell import free_ports
 
 NEVER = "0 0 30 2 *"
-PAST, EARLIER = "2026-03-01T09:00:00Z", "2026-02-01T09:00:00Z"
-TRIGGER, TRIGGER_FOR = "periodicjob.io/trigger", "periodicjob.io/trigger-for"
-
-
-def annotations(kube, name):
-    return kube.get("pj", name)["metadata"]["annotations"]
+PAST = "2026-03-01T09:00:00Z"
 
 
 @pytest.fixture
@@ -31,7 +25,6 @@ def test_a_manual_run_from_trigger_to_history(kube, operator, pj, engine, exit_c
     waiting = pj.start("trigger report --for 2026-03-01T09:00:00Z --wait -o json")
     [pod] = eventually(lambda: kube.list("Pod"))
     assert waiting.poll() is None
-    eventually(lambda: TRIGGER_FOR not in annotations(kube, "report"))
     end_pod(kube, pod, exit_code)
     [run] = json.loads(waiting.communicate(timeout=60)[0])["runs"]
     assert waiting.returncode == (1 if exit_code else 0)
@@ -44,42 +37,6 @@ def test_a_manual_run_from_trigger_to_history(kube, operator, pj, engine, exit_c
 
     second = pj.json("trigger report")["id"]
     assert eventually(lambda: kube.get("Job", second))
-
-
-def test_a_time_serves_its_own_request_and_no_other(cluster, kube, operator, pj):
-    def scheduled():
-        return sorted(run["scheduledTime"] for run in kube.status("report").get("active", []))
-
-    kube.create(periodic_job("report", schedule=NEVER, concurrencyPolicy="Allow"))
-    pj(f"trigger report --for {PAST}")
-    annotate = "annotate", "-n", kube.namespace, "--overwrite", "pj/report"
-    cluster.kubectl(*annotate, f"{TRIGGER}=plain")
-    eventually(lambda: len(scheduled()) == 2)
-    assert scheduled().count(PAST) == 1
-
-    with operator.frozen(), pj.start(f"trigger report --for {PAST}") as interrupted:
-        eventually(lambda: annotations(kube, "report")[TRIGGER].endswith(f"@{PAST}"))
-        interrupted.send_signal(signal.SIGINT)
-        assert interrupted.wait(30) == 1
-    eventually(lambda: scheduled().count(PAST) == 2)
-
-    with operator.frozen():
-        overtaken = pj.start(f"trigger report --for {EARLIER}")
-        eventually(lambda: annotations(kube, "report")[TRIGGER_FOR] == EARLIER)
-        overtaken.send_signal(signal.SIGSTOP)
-    try:
-        eventually(lambda: EARLIER in scheduled())
-        cluster.kubectl(*annotate, f"{TRIGGER}=other@{EARLIER}")
-    finally:
-        overtaken.send_signal(signal.SIGCONT)
-    assert overtaken.communicate(timeout=60)[1] == ""
-    assert annotations(kube, "report")[TRIGGER_FOR] == EARLIER
-
-
-def test_a_skipped_or_slow_manual_run_fails_the_wait(kube, operator, pj):
-    kube.create(periodic_job("busy", schedule=NEVER, concurrencyPolicy="Skip"))
-    assert "has not ended in time" in pj("trigger busy --wait --timeout 1s", status=1).stderr
-    assert "Skipped: Overlap" in pj("trigger busy --wait", status=1).stdout
 
 
 def test_a_fleet_at_a_glance(kube, operator, pj):
@@ -166,14 +123,30 @@ def test_each_obstacle_is_one_line(cluster, kube, pj, tmp_path):
 @pytest.mark.own_cluster
 def test_a_missing_crd_is_named(cluster):
     pj = Commands(cluster, "default")
+    cluster.kube.create(periodic_job("report", every="1h"))
+    cluster.kubectl("delete", "crd", "periodicjobruns.periodicjob.io")
+    told = pj("trigger report", status=1).stderr
+    assert "nothing was requested: this cluster has no PeriodicJobRun CRD" in told
+    assert "kubectl annotate --overwrite pj/report -n default periodicjob.io/trigger=" in told
+    for line in ("backfill report --missed", "cancel any"):
+        assert "has no PeriodicJobRun CRD" in pj(line, status=1).stderr
+    assert "Unseen" in pj("status report").stdout
+
     cluster.kubectl("delete", "crd", "periodicjobs.periodicjob.io")
     eventually(lambda: "has no PeriodicJob CRD" in pj("history report", status=1).stderr)
 
 
 def test_kubectl_runs_the_plugin_and_completes_names(cluster, kube):
-    kube.create(periodic_job("report", every="1h"))
+    kube.create(periodic_job("report", every="1h", parameters={"DRY_RUN": "", "TENANT": ""}))
+    kube.create(run_request("other", "redo"))
     assert "has had no runs" in cluster.kubectl(
         "periodicjob", "-n", kube.namespace, "history", "report"
     )
     offered = cluster.kubectl("__complete", "periodicjob", "logs", "-n", kube.namespace, "re")
     assert offered.split() == ["report", ":4"]
+    for words, wanted in [
+        (["cancel", "re"], "redo"),
+        (["trigger", "report", "-p", "D"], "DRY_RUN="),
+    ]:
+        words[1:1] = "-n", kube.namespace
+        assert cluster.kubectl("__complete", "periodicjob", *words).split() == [wanted, ":4"]

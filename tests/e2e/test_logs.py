@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import eventually, periodic_job
+from harness import eventually, job_template, periodic_job
 from harness.commands import Commands
 
 NEVER = "0 0 30 2 *"
@@ -40,6 +40,24 @@ def test_logs_of_the_latest_and_of_a_failed_run(kube, operator, pj, engine):
     assert f"run {failed}\ndone\n" in "".join(own)
     assert latest not in told
     assert failed not in pj(f"logs work --run {latest}").stdout
+
+
+def test_logs_of_each_attempt_and_of_a_pod_that_is_gone(kube, operator, pj):
+    script = 'echo "$WORD $PERIODICJOB_ATTEMPT"; test $PERIODICJOB_ATTEMPT = 2'
+    retry, parameters = {"limit": 1, "delay": "1s"}, {"WORD": "default"}
+    kube.create(periodic_job("work", script, schedule=NEVER, retry=retry, parameters=parameters))
+    restarting = job_template("false", pod={"restartPolicy": "OnFailure"})
+    kube.create(periodic_job("gone", schedule=NEVER, jobTemplate=restarting))
+    pj("trigger gone")
+    assert "attempt 2" in pj("trigger work --for 2020-01-01 -p WORD=$(HOME) --wait").stdout
+    assert pj("logs work --for 2020-01-01").stdout == "$(HOME) 2\n"
+    assert pj("logs work --attempt 1").stdout == pj("logs work --failed").stdout == "$(HOME) 1\n"
+
+    eventually(lambda: kube.status("gone")["totals"]["failed"])
+    eventually(lambda: not kube.list("Pod", "periodicjob.io/name=gone"))
+    told = pj("logs gone --failed", status=1).stderr
+    assert "`restartPolicy: Never`" in told
+    assert "FallbackToLogsOnError" in told
 
 
 def test_trigger_waits_for_its_run_in_busy_timers(kube, operator, pj):

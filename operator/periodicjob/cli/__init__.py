@@ -2,7 +2,7 @@
 
 main            The entry point, which imports a command when it is used
 previews/       next, validate, render and diff, which need no cluster
-live/           status, history, logs, trigger, suspend and resume
+live/           status, history, logs, trigger, backfill, cancel, suspend and resume
 migration/      convert, adopt, eject and the Helm post-renderer
 timeline/       timeline
 sidecar, operator, completion       The commands for setting up

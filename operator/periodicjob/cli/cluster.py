@@ -17,7 +17,7 @@ from periodicjob.kube import config
 from periodicjob.kube.cache import Change, Informer
 from periodicjob.kube.client import Api
 from periodicjob.kube.errors import NO_ANSWER, ApiError, ConfigError
-from periodicjob.kube.kinds import PERIODIC_JOB, Kind
+from periodicjob.kube.kinds import PERIODIC_JOB, PERIODIC_JOB_RUN, Kind
 
 T = TypeVar("T")
 
@@ -58,6 +58,8 @@ class Cluster:
             page = await anext(self.api.pages(kind, self.namespace, metadata_only=True))
             others = [item["metadata"]["name"] for item in page["items"]]
         except ApiError as error:
+            if error.status == 404:
+                raise CommandError(explain(error, kind)) from None
             if error.status != 403:
                 raise
         guess = closest(name, others)
@@ -167,12 +169,15 @@ def run_connected(
         raise CommandError(explain(error)) from None
 
 
-def explain(error: ApiError) -> str:
+def explain(error: ApiError, kind: Kind = PERIODIC_JOB) -> str:
     """Return an API error's message, or what to do if the credentials or the CRD are at fault."""
     if error.status == 401:
         return "the cluster does not accept your credentials; log in again"
     if error.status == 404 and re.search("page not found|the requested resource", error.message):
-        return "this cluster has no PeriodicJob CRD; install the chart, or check --context"
+        remedy = "install the chart, or check --context"
+        if kind is PERIODIC_JOB_RUN:
+            remedy = f"upgrade the chart, or apply crds/{kind.plural}.yaml"
+        return f"this cluster has no {kind.name} CRD; {remedy}"
     return error.message
 
 
@@ -186,7 +191,8 @@ class NameParam(click.ParamType[str]):
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
         prefix, _, name = value.rpartition("/")
-        spellings = (self._kind.plural, self._kind.plural[:-1], "pj", "cj") if self._kind else ()
+        short = ("pjr",) if self._kind is PERIODIC_JOB_RUN else ("pj", "cj")
+        spellings = (self._kind.plural, self._kind.plural[:-1], *short) if self._kind else ()
         if prefix and prefix.partition(".")[0].lower() not in spellings:
             self.fail(f"write the name alone, and its namespace with -n: {value!r}", param, ctx)
         if not re.fullmatch(r"[a-z0-9][-.a-z0-9]{0,252}", name):
@@ -200,18 +206,24 @@ class NameParam(click.ParamType[str]):
 
         async def names(cluster: Cluster) -> list[str]:
             assert self._kind
-            async with asyncio.timeout(_COMPLETION_SECONDS):
-                pages = cluster.api.pages(self._kind, cluster.namespace, metadata_only=True)
-                return [item["metadata"]["name"] async for page in pages for item in page["items"]]
+            pages = cluster.api.pages(self._kind, cluster.namespace, metadata_only=True)
+            return [item["metadata"]["name"] async for page in pages for item in page["items"]]
 
-        if self._kind:
-            with suppress(CommandError, TimeoutError):
-                found = run_connected(names, *map(ctx.params.get, _CONNECTION))
-                return [CompletionItem(name) for name in found if name.startswith(incomplete)]
-        return []
+        return list(map(CompletionItem, completions(ctx, names, incomplete) if self._kind else ()))
 
 
-_CONNECTION = ("namespace", "context", "kubeconfig")
+def completions(
+    ctx: click.Context, fetch: Callable[[Cluster], Awaitable[list[str]]], typed: str
+) -> list[str]:
+    """Return the words from a cluster that begin as typed, or none if it is slow or refuses."""
+
+    async def in_time(cluster: Cluster) -> list[str]:
+        return await asyncio.wait_for(fetch(cluster), _COMPLETION_SECONDS)
+
+    with suppress(CommandError, TimeoutError):
+        connection = map(ctx.params.get, ("namespace", "context", "kubeconfig"))
+        return [word for word in run_connected(in_time, *connection) if word.startswith(typed)]
+    return []
 
 
 def connection_options(command: Callable[..., None]) -> Callable[..., None]:

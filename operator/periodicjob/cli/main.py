@@ -7,7 +7,11 @@ import click
 
 _SECTIONS = {
     "Manifests": ("next", "validate", "render", "diff", "timeline"),
-    "Live resources": ("status", "history", "logs", "trigger", "suspend", "resume"),
+    "Live resources": (
+        *("status", "history", "logs"),
+        *("trigger", "backfill", "cancel"),
+        *("suspend", "resume"),
+    ),
     "Migration": ("convert", "adopt", "eject"),
     "Set-up": ("sidecar", "operator", "completion"),
 }

@@ -19,7 +19,8 @@ _PATIENCE_SECONDS = 0.7
 _COLOURS = {
     "green": ("Succeeded", "True"),
     "red": ("Failed", "Lost", "False", "error"),
-    "yellow": ("Skipped", "Missed", "Replaced", "Pending", "Unknown", "warning"),
+    "yellow": ("Skipped", "Missed", "Replaced", "Pending", "Cancelled", "Unknown", "warning"),
+    "magenta": ("Retrying", "Waiting"),
     "cyan": ("Running", "note"),
 }
 _COLOUR_OF = {word: colour for colour, words in _COLOURS.items() for word in words}
@@ -34,6 +35,12 @@ class CommandError(click.ClickException):
 
     def show(self, file: object = None) -> None:
         say(coloured("error"), ": ", self.message, err=True)
+
+
+class OutcomeUnknown(CommandError):
+    """An error after a change was sent, which stands or may stand. The exit status is 3."""
+
+    exit_code = 3
 
 
 def escape_controls(text: object) -> str:
@@ -57,6 +64,10 @@ def coloured(word: str) -> Styled:
 def say(*parts: object, err: bool = False) -> None:
     """Print the parts as one line, with control characters escaped."""
     click.echo("".join(map(escape_controls, parts)), file=sys.stderr if err else sys.stdout)
+
+
+def warn(message: str) -> None:
+    say(coloured("warning"), ": ", message, err=True)
 
 
 def say_json(value: object) -> None:

@@ -1,17 +1,23 @@
 """The steps that `status` suggests for a PeriodicJob that is failing, not ready or suspended."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from periodicjob.api import names
 from periodicjob.api.base import Json
+from periodicjob.api.errors import SpecError
 from periodicjob.api.spec import Engine
-from periodicjob.api.status import Status
+from periodicjob.api.status import Result, Status
 from periodicjob.api.times import MINUTE
+from periodicjob.cli.live.missed import missed_ranges
+from periodicjob.cli.live.related import RelatedObjects
 from periodicjob.cli.reading import live_status
+from periodicjob.cli.terminal import counted
 
 _OVERDUE = 2 * MINUTE
 
 _SILENT = "TimersSilent"
+_NOT_ABOUT_PODS = ("Missed", "NoRecentSuccess", "FollowUpsDropped", "RequestsUnavailable")
 _IMAGE = "Check the image's name and tag, and the template's imagePullSecrets."
 _COMMAND = "Check that the command exists in the image and is executable."
 _RESPONSE = "Look in the app's log. If this response is fine, change http.expect."
@@ -48,8 +54,20 @@ _BY_REASON = {
         " start, and set activeDeadlineSeconds to limit later ones."
     ),
     "Missed": (
-        "That slot did not run. To make up for it, use `periodicjob trigger --for` with its time"
-        " from `periodicjob history`. If late runs are welcome, raise startingDeadlineSeconds."
+        "`periodicjob history` says why that slot did not run. If late runs are welcome, raise or"
+        " remove any startingDeadlineSeconds."
+    ),
+    "NoRecentSuccess": (
+        "No run has succeeded for as long as expectSuccessWithin says. Look in `periodicjob"
+        " history` for runs that failed, were skipped or were never due."
+    ),
+    "FollowUpsDropped": (
+        "Find out why the PeriodicJob named above does not keep up with its requests, or why they"
+        " are refused. `kubectl get pjr` lists them."
+    ),
+    "RequestsUnavailable": (
+        "Follow-ups need the PeriodicJobRun CRD, and the operator's rights to it. Upgrade the"
+        " chart, or apply crds/periodicjobruns.yaml and the chart's roles."
     ),
     _SILENT: (
         "Its timers don't report. If their pods run, let them reach the API server through any"
@@ -67,14 +85,42 @@ _BY_REASON = {
 }
 
 
-def advice(periodic_job: Json, status: Status, now: int) -> list[str]:
+def advice(periodic_job: Json, status: Status, related: RelatedObjects, now: int) -> list[str]:
     """Return what the user should do, each step once even if two conditions call for it."""
-    return list(dict.fromkeys(_steps(periodic_job, status, now)))
+    steps = [
+        *_steps(periodic_job, status, now),
+        backfill_advice(periodic_job, status, related, now),
+    ]
+    for field, missing in related.missing_follow_ups.items():
+        steps += [
+            f"{field} names {name}, which does not exist. Create it, or correct the name; its"
+            " requests wait until then."
+            for name in missing
+        ]
+    return list(dict.fromkeys(filter(None, steps)))
+
+
+def backfill_advice(
+    periodic_job: Json, status: Status, related: RelatedObjects, now: int
+) -> str | None:
+    """Return how to make up for the Missed slots in history, if any is left to redo."""
+    with suppress(SpecError):
+        if any(run.result is Result.MISSED for run in status.history):
+            rules = live_status.rules_of(periodic_job, now)
+            ranges = missed_ranges(status, related.requests, rules, {})
+            if slots := sum(each.slots(rules) for each in ranges):
+                command = f"periodicjob backfill {_arguments(periodic_job)} --missed"
+                return f"To make up for {counted(slots, 'missed slot')}: {command}"
+    return None
+
+
+def _arguments(periodic_job: Json) -> str:
+    return f"{periodic_job['metadata']['name']} -n {periodic_job['metadata']['namespace']}"
 
 
 def _steps(periodic_job: Json, status: Status, now: int) -> Iterator[str]:
     name, namespace = (periodic_job["metadata"][key] for key in ("name", "namespace"))
-    target = f"{name} -n {namespace}"
+    target = _arguments(periodic_job)
     labelled = f"-n {namespace} -l {names.NAME_LABEL}={names.label_value(name)}"
     ready, healthy = (
         live_status.condition(status, "Ready"),
@@ -97,16 +143,23 @@ def _steps(periodic_job: Json, status: Status, now: int) -> Iterator[str]:
         yield f"Its next run is overdue, so this status may be stale: {live_status.NO_OPERATOR}."
 
     if healthy and healthy.status == "False":
-        last = status.last_run
+        last = (status.consecutive_failures and status.last_failure) or status.last_run
         reasons = (healthy.reason, last and last.reason)
         if remedy := next((_BY_REASON[each] for each in reasons if each in _BY_REASON), None):
             yield remedy
         if status.consecutive_failures and last and last.pod:
             yield f"Read its output: periodicjob logs {target} --failed"
-        else:
+        elif healthy.reason not in _NOT_ABOUT_PODS:
             yield f"See its pods and Jobs: kubectl describe jobs,pods {labelled}"
-        if status.consecutive_failures:
+        if status.paused:
+            yield (
+                "It is paused, and skips its slots. Edit the spec, or end the pause with a run that"
+                f" succeeds: periodicjob trigger {target} --wait"
+            )
+        elif status.consecutive_failures:
             yield f"Then try again: periodicjob trigger {target} --wait"
+    elif any(run.is_retrying and run.pod for run in status.active):
+        yield f"Read the output of the attempt that failed: periodicjob logs {target} --failed"
     if periodic_job["spec"].get("suspend"):
         yield f"It is suspended. To go on: periodicjob resume {target}"
 
@@ -116,5 +169,5 @@ def is_overdue(periodic_job: Json, status: Status, now: int) -> bool:
 
     Only a stopped operator leaves a status like that, and it can't report its own absence.
     """
-    idle = not status.active_count and not periodic_job["spec"].get("suspend")
+    idle = not (status.active_count or status.paused or periodic_job["spec"].get("suspend"))
     return idle and (status.next_run_time or now) < now - _OVERDUE

@@ -2,13 +2,19 @@
 
 import click
 
-from periodicjob.api.status import Run, Trigger
+from periodicjob.api.status import Result, Run, Trigger
 from periodicjob.api.times import format_time
 from periodicjob.cli.cluster import Cluster, NameParam, on_cluster, title
+from periodicjob.cli.live.advice import backfill_advice
+from periodicjob.cli.live.related import related_to
 from periodicjob.cli.options import output_option
 from periodicjob.cli.reading import live_status
 from periodicjob.cli.terminal import coloured, counted, rough_duration, say, say_columns, say_json
+from periodicjob.kube.clock import Clock
 from periodicjob.kube.kinds import PERIODIC_JOB
+
+_HEADER = ("SCHEDULED", "RESULT", "TRIGGER", "ATTEMPT", "WAITED", "TOOK", "RUN", "REQUEST", "WHY")
+_REQUESTS_SHOWN = 20
 
 
 @click.command()
@@ -17,27 +23,46 @@ from periodicjob.kube.kinds import PERIODIC_JOB
 @on_cluster
 async def history(cluster: Cluster, name: str, output: str) -> None:
     """List the latest runs, and slots that did not run."""
-    periodic_job = await cluster.get(PERIODIC_JOB, name)
-    runs = live_status.known_runs(live_status.status_of(periodic_job))
+    periodic_job, now = await cluster.get(PERIODIC_JOB, name), Clock().now()
+    status = live_status.status_of(periodic_job)
+    runs = [*reversed(live_status.waiting_runs(periodic_job, now)), *live_status.known_runs(status)]
     if output == "json":
         say_json([run.dump() for run in runs])
-    elif runs:
-        header = ("SCHEDULED", "RESULT", "TRIGGER", "WAITED", "TOOK", "RUN", "WHY")
-        say_columns(map(_row, runs), header)
+        return
+    if runs:
+        say_columns((_row(run, now) for run in runs), _HEADER)
     else:
         say(f"{title(periodic_job)} has had no runs.")
+    [related] = await related_to(cluster, [periodic_job])
+    if requests := related.unfinished:
+        say()
+        rows = (
+            (each.name, coloured(each.status.phase), each.subject, each.progress)
+            for each in requests[:_REQUESTS_SHOWN]
+        )
+        say_columns(rows, ("REQUEST", "PHASE", "ASKS FOR", "PROGRESS"))
+        if len(requests) > _REQUESTS_SHOWN:
+            say(f"and {len(requests) - _REQUESTS_SHOWN:,} more")
+    if step := backfill_advice(periodic_job, status, related, now):
+        say(step, err=True)
 
 
-def _row(run: Run) -> tuple[str, ...]:
-    what = run.id
+def _row(run: Run, now: int) -> tuple[str, ...]:
+    what, why = run.id, live_status.cause_of(run)
     if (run.count or 1) > 1 and run.first_scheduled_time:
         what = f"{counted(run.count or 1, 'slot')} since {format_time(run.first_scheduled_time)}"
+    if run.is_retrying:
+        why = ": ".join(filter(None, (live_status.attempt_of(run, now), why)))
+    is_waiting = run.result is Result.PENDING and run.start_time is None
+    began = now if is_waiting else None if run.is_retrying else run.start_time
     return (
         format_time(run.scheduled_time),
-        coloured(run.result),
+        coloured("Waiting" if is_waiting else run.result),
         "" if run.trigger is Trigger.SCHEDULE else run.trigger,
-        "" if run.start_time is None else rough_duration(run.start_time - run.due_time),
+        "" if is_waiting else str(run.attempt or ""),
+        "" if began is None else rough_duration(began - run.due_time),
         live_status.duration_of(run),
         what,
-        live_status.cause_of(run),
+        run.request or "",
+        why,
     )

@@ -12,9 +12,12 @@ from periodicjob.api.status import Result, Run, Status
 from periodicjob.api.timers import leader_report
 from periodicjob.api.times import format_time, parse_time
 from periodicjob.cli.cluster import Cluster, NameParam, annotations, on_cluster
+from periodicjob.cli.live.gone_output import why_output_is_gone
+from periodicjob.cli.options import TimeParam
 from periodicjob.cli.reading import live_status
 from periodicjob.cli.terminal import CommandError, escape_controls, say, style
-from periodicjob.kube.kinds import LEASE, PERIODIC_JOB, POD
+from periodicjob.kube.errors import ApiError
+from periodicjob.kube.kinds import JOB, LEASE, PERIODIC_JOB, POD
 from periodicjob.kube.transport import Request
 from periodicjob.runs.variables import RUN_ID
 
@@ -29,8 +32,12 @@ _HARMLESS = re.compile(r"(\x1b\[[0-9;]*m|\t|\r$)")
 @click.command()
 @click.argument("name", type=NameParam())
 @click.option("-f", "--follow", is_flag=True, help="Go on printing as it writes.")
-@click.option("--failed", is_flag=True, help="Of the latest failed run.")
+@click.option("--failed", is_flag=True, help="Of the latest failed run or attempt.")
 @click.option("--run", "run_id", metavar="ID", help="Of this run, as `history` lists it.")
+@click.option("--for", "slot", type=TimeParam(), help="Of the latest run for this slot.")
+@click.option(
+    "--attempt", type=click.IntRange(1), help="Of this attempt of the run. Default: its latest."
+)
 @click.option("-c", "--container", help="Default: one that failed, or else the main one.")
 @click.option("--tail", type=int, help="Only the last lines; -1 for all. Default: 100 of a timer.")
 @on_cluster
@@ -40,18 +47,22 @@ async def logs(
     follow: bool,
     failed: bool,
     run_id: str | None,
+    slot: int | None,
+    attempt: int | None,
     container: str | None,
     tail: int | None,
 ) -> None:
     """Print the output of the latest run, or of the leading timer."""
-    status = live_status.status_of(await cluster.get(PERIODIC_JOB, name))
+    periodic_job = await cluster.get(PERIODIC_JOB, name)
+    status = live_status.status_of(periodic_job)
+    is_chosen = bool(failed or run_id or attempt) or slot is not None
     run, pod, params = None, None, {}
-    if status.engine == Engine.IN_POD and not (failed or run_id):
+    if status.engine == Engine.IN_POD and not is_chosen:
         pod = await _leader_pod(cluster, name)
         tail = _TIMER_TAIL if tail is None else tail
     if not pod:
-        run = _choose_run(name, status, failed, run_id)
-        pod = await _pod_of(cluster, run)
+        run = choose_run(name, status, failed, run_id, slot, attempt)
+        pod = await _pod_of(cluster, periodic_job, run)
     if follow:
         pod = await cluster.until(POD, pod, _has_started, None) or pod
         params["follow"] = "true"
@@ -59,16 +70,13 @@ async def logs(
         params["tailLines"] = str(tail)
 
     until = None
-    if run and not run.job and (failed or run_id) and run.start_time:
+    if run and not run.job and is_chosen and run.start_time:
         # A timer's log holds all its runs.
         params |= {"sinceTime": format_time(run.start_time), "timestamps": "true"}
         until = run.completion_time and run.completion_time + _LOG_LAG
     pod_name, params["container"] = pod["metadata"]["name"], container or _container_of(pod)
     source = f"pod {pod_name}, container {params['container']}"
-    say(
-        style(f"Run {run.id} ({run.result}): {source}" if run else f"Leader: {source}", dim=True),
-        err=True,
-    )
+    say(style(f"Run {_label(run)}: {source}" if run else f"Leader: {source}", dim=True), err=True)
 
     path = POD.path(cluster.namespace, pod_name, "log")
     async for line in cluster.api.transport.lines(
@@ -102,26 +110,81 @@ async def _leader_pod(cluster: Cluster, name: str) -> Json | None:
     return None
 
 
-def _choose_run(name: str, status: Status, failed: bool, run_id: str | None) -> Run:
+def choose_run(
+    name: str,
+    status: Status,
+    failed: bool = False,
+    run_id: str | None = None,
+    slot: int | None = None,
+    attempt: int | None = None,
+) -> Run:
+    """Return the latest run that matches all that is given, as it was in the chosen attempt."""
     for run in live_status.known_runs(status):
-        wanted = run.id == run_id if run_id else not failed or run.result is Result.FAILED
-        if wanted and run.count is None:
-            return run
-    what = f"run {run_id}" if run_id else "failed run" if failed else "run"
-    raise CommandError(f"{name} has no {what} that started; see `periodicjob history {name}`")
+        if run.count is not None or run_id not in (None, run.id):
+            continue
+        if slot not in (None, run.scheduled_time) or (attempt or 1) > (run.attempt or 1):
+            continue
+        if not failed or run.result in (Result.FAILED, Result.RETRYING):
+            return _in_attempt(run, attempt)
+        if run.job and (run.attempt or 1) > 1 and attempt != run.attempt:
+            return _in_attempt(run, attempt or run.current_attempt - 1)
+    what = " ".join(filter(None, ("failed" * failed, "run", run_id)))
+    what += "" if slot is None else f" for {format_time(slot)}"
+    what += f" with an attempt {attempt}" if attempt else ""
+    raise CommandError(
+        f"{name} has no {what} that started and is still in status; "
+        f"see `periodicjob history {name}`"
+    )
 
 
-async def _pod_of(cluster: Cluster, run: Run) -> Json:
+def _in_attempt(run: Run, attempt: int | None) -> Run:
+    """Return what is known of one of a run's attempts. Status has details of only the latest."""
+    if attempt in (None, run.attempt or 1):
+        return run
+    if run.pod and not run.job:
+        raise CommandError(
+            f"status has the pod and times of only the latest attempt of {run.id}; look for that "
+            f"id in the timer's whole log: kubectl logs {run.pod}"
+        )
+    assert attempt
+    times = {"scheduled_time": run.scheduled_time, "due_time": run.due_time}
+    job = names.attempt_name(run.id, attempt)
+    return Run.model_validate(
+        {"id": run.id, "result": Result.FAILED, "attempt": attempt, "job": job, **times}
+    )
+
+
+def _label(run: Run) -> str:
+    if not run.attempt:
+        return f"{run.id} ({run.result})"
+    return f"{run.id}, attempt {run.attempt} ({Result.FAILED if run.is_retrying else run.result})"
+
+
+async def _pod_of(cluster: Cluster, periodic_job: Json, run: Run) -> Json:
     if run.pod and (pod := await cluster.api.get(POD, cluster.namespace, run.pod)):
         return pod
     if run.job:
         selector = f"batch.kubernetes.io/job-name={run.job}"
         if pods := await cluster.api.list(POD, cluster.namespace, labelSelector=selector):
             return max(pods, key=lambda pod: pod["metadata"]["creationTimestamp"])
-    state = "no longer has a pod" if live_status.has_ended(run) else "has no pod yet"
-    raise CommandError(
-        ": ".join(filter(None, (f"run {run.id} ({run.result}) {state}", live_status.cause_of(run))))
-    )
+    is_over = live_status.has_ended(run) or run.is_retrying
+    state = "no longer has a pod" if is_over else "has no pod yet"
+    told = ": ".join(filter(None, (f"run {_label(run)} {state}", live_status.cause_of(run))))
+    if is_over and (run.pod or run.job):
+        exists = await _job_exists(cluster, run)
+        why = why_output_is_gone(periodic_job["spec"], run, job_exists=exists)
+        told = f"{told.rstrip('.')}. {why}"
+    raise CommandError(told)
+
+
+async def _job_exists(cluster: Cluster, run: Run) -> bool:
+    """Return whether the run's Job is there, as far as the user may look."""
+    try:
+        return bool(run.job and await cluster.api.get(JOB, cluster.namespace, run.job))
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return False
 
 
 def _has_started(pod: Json) -> bool:

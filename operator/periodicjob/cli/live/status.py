@@ -1,8 +1,9 @@
 """`periodicjob status`."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import click
 
@@ -11,8 +12,10 @@ from periodicjob.api.status import Run, Status
 from periodicjob.api.times import SECOND, format_time
 from periodicjob.cli.cluster import Cluster, Selection, on_cluster, selection_options, title
 from periodicjob.cli.live.advice import advice, is_overdue
+from periodicjob.cli.live.related import RelatedObjects, related_to
 from periodicjob.cli.options import output_option
 from periodicjob.cli.reading import live_status
+from periodicjob.cli.reading.live_requests import LiveRequest
 from periodicjob.cli.terminal import (
     Styled,
     coloured,
@@ -37,7 +40,8 @@ _STATES = {
     "OK": "green",
 }
 """The colour of each state, in order from the worst to the best."""
-_ACTIVE_SHOWN = 5
+_SHOWN = 5
+"""Of the active runs, of the waiting ones, and of the requests."""
 _WHY_WIDTH = 100
 _STATUS_LAG = 10 * SECOND
 
@@ -47,6 +51,7 @@ class _StatusSummary:
     found: Json
     status: Status
     now: int
+    related: RelatedObjects
 
     @property
     def state(self) -> tuple[str, str]:
@@ -72,6 +77,10 @@ class _StatusSummary:
         # A fast timer's status is written only every few seconds.
         return "now" if 0 <= self.now - due < _STATUS_LAG else relative(due, self.now)
 
+    @property
+    def steps(self) -> list[str]:
+        return advice(self.found, self.status, self.related, self.now)
+
     def when(self, instant: int | None) -> str:
         return f"{format_time(instant)} ({relative(instant, self.now)})" if instant else ""
 
@@ -86,7 +95,12 @@ async def status(cluster: Cluster, selection: Selection, output: str) -> None:
     Without a name, list them all, the worst first.
     """
     found, now = await cluster.select(PERIODIC_JOB, selection), Clock().now()
-    summaries = [_StatusSummary(each, live_status.status_of(each), now) for each in found]
+    is_table = output == "text" and not selection.names
+    related = [RelatedObjects()] * len(found) if is_table else await related_to(cluster, found)
+    summaries = [
+        _StatusSummary(each, live_status.status_of(each), now, others)
+        for each, others in zip(found, related, strict=True)
+    ]
     if output == "json":
         entries = [_as_json(summary) for summary in summaries]
         say_json(entries[0] if len(selection.names) == 1 else entries)
@@ -108,7 +122,8 @@ def _as_json(summary: _StatusSummary) -> Json:
         **{key: summary.found["metadata"][key] for key in ("namespace", "name")},
         "state": state,
         "why": why,
-        "advice": advice(summary.found, summary.status, summary.now),
+        "advice": summary.steps,
+        "requests": [each.as_json() for each in summary.related.unfinished],
         "status": summary.status.model_dump(mode="json", exclude_none=True, exclude={"ledger"}),
     }
 
@@ -119,7 +134,7 @@ def _print_details(summary: _StatusSummary) -> None:
     say_columns(
         ((style(name, dim=True), text) for name, text in _facts(summary) if text), indent="  "
     )
-    if steps := advice(summary.found, summary.status, summary.now):
+    if steps := summary.steps:
         say()
         say(style("What to do", bold=True))
         for step in steps:
@@ -136,18 +151,47 @@ def _facts(summary: _StatusSummary) -> Iterator[tuple[str, str | None]]:
             yield kind, Styled(coloured(found.status) + escape_controls(why))
     if status.next_run_time:
         yield "Next run", f"{format_time(status.next_run_time)} ({summary.next_run})"
-    for index, run in enumerate(status.active[:_ACTIVE_SHOWN]):
-        yield "" if index else "Active", _describe_run(run, summary.now)
-    if status.active_count > _ACTIVE_SHOWN:
-        yield "", f"and {status.active_count - _ACTIVE_SHOWN:,} more"
-    yield "Last run", _describe_run(status.last_run, summary.now) if status.last_run else None
+    if status.paused:
+        yield "Paused", "by pauseAfterFailures, until an edit or a requested run that succeeds"
+    yield from _current_work(summary)
+    yield from _past_work(summary)
+    for key, label in (("onSuccess", "On success"), ("onFailure", "On failure")):
+        missing = summary.related.missing_follow_ups.get(key, ())
+        targets = summary.found["spec"].get(key) or ()
+        yield label, ", ".join(name + " (does not exist)" * (name in missing) for name in targets)
+
+
+def _current_work(summary: _StatusSummary) -> Iterator[tuple[str, str]]:
+    status, now, requests = summary.status, summary.now, summary.related.unfinished
+    waiting = live_status.waiting_runs(summary.found, now)
+    yield from _some("Active", (_describe_run(r, now) for r in status.active), status.active_count)
+    yield from _some("Waiting", (_describe_waiting(run, now) for run in waiting), len(waiting))
+    yield from _some("Requests", map(_describe_request, requests), len(requests))
+
+
+def _some(label: str, lines: Iterable[str], total: int) -> Iterator[tuple[str, str]]:
+    for index, line in enumerate(islice(lines, _SHOWN)):
+        yield "" if index else label, line
+    if total > _SHOWN:
+        yield "", f"and {total - _SHOWN:,} more"
+
+
+def _past_work(summary: _StatusSummary) -> Iterator[tuple[str, str]]:
+    status, last, failure = summary.status, summary.status.last_run, summary.status.last_failure
+    if last:
+        yield "Last run", _describe_run(last, summary.now)
+    if failure and not (last and last.id == failure.id):
+        yield "Last failure", _describe_run(failure, summary.now)
     if status.consecutive_failures:
         since = counted(status.consecutive_failures, "failure")
         yield (
             "Last success",
             f"{summary.when(status.last_successful_time) or 'never'}; {since} since",
         )
-    yield "Totals", ", ".join(f"{count:,} {name}" for name, count in status.totals if count)
+    yield "Success due by", summary.when(status.success_expected_by)
+    totals = ", ".join(f"{count:,} {name}" for name, count in status.totals if count)
+    retried = f"{counted(status.retries, 'failed attempt')} retried" if status.retries else ""
+    yield "Totals", "; ".join(filter(None, (totals, retried)))
 
 
 def _describe_run(run: Run, now: int) -> Styled:
@@ -155,8 +199,20 @@ def _describe_run(run: Run, now: int) -> Styled:
     took, cause = live_status.duration_of(run), live_status.cause_of(run)
     if not live_status.has_ended(run):
         moment = f"for {moment.removesuffix(' ago').removeprefix('in ')}"
-    rest = f" {moment}{took and f', after {took}'} ({run.id}){cause and f': {cause}'}"
+    times = "" if run.is_retrying else f" {moment}{took and f', after {took}'}"
+    which = ", ".join(filter(None, (run.id, live_status.attempt_of(run, now))))
+    rest = f"{times} ({which}){cause and f': {cause}'}"
     return Styled(coloured(run.result) + escape_controls(rest))
+
+
+def _describe_waiting(run: Run, now: int) -> str:
+    due = relative(min(run.due_time, now - 1), now)
+    return f"{run.id}, due {due}" + (f": {run.reason}" if run.reason else "")
+
+
+def _describe_request(request: LiveRequest) -> Styled:
+    rest = f" {request.subject} ({request.name}): {request.progress}".removesuffix(": ")
+    return Styled(coloured(request.status.phase) + escape_controls(rest))
 
 
 def _print_table(summaries: Sequence[_StatusSummary], with_namespace: bool) -> None:

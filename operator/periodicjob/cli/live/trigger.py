@@ -1,26 +1,24 @@
 """`periodicjob trigger`."""
 
-import secrets
+from contextlib import suppress
 
 import click
 
 from periodicjob.api import names
-from periodicjob.api.base import Json
-from periodicjob.api.spec import HISTORY_LENGTH, Scope
-from periodicjob.api.status import Result, Run, Status
-from periodicjob.api.times import SECOND, format_time
-from periodicjob.cli.cluster import Cluster, NameParam, annotations, explain, on_cluster, title
-from periodicjob.cli.options import DurationParam, TimeParam, output_option
+from periodicjob.api.request import Phase
+from periodicjob.api.status import Run
+from periodicjob.api.times import format_time
+from periodicjob.cli.cluster import Cluster, NameParam, on_cluster, title
+from periodicjob.cli.live.requesting import Requester, RequestTarget, request_options
+from periodicjob.cli.options import TimeParam, output_option
 from periodicjob.cli.reading import live_status
-from periodicjob.cli.reading.fields import value_at
-from periodicjob.cli.terminal import CommandError, coloured, say, say_json
+from periodicjob.cli.reading.live_requests import LiveRequest
+from periodicjob.cli.terminal import coloured, say, say_json, warn
 from periodicjob.kube.clock import Clock
 from periodicjob.kube.errors import ApiError
 from periodicjob.kube.kinds import PERIODIC_JOB
-
-_CLOCK_SKEW = 30 * SECOND
-_OTHER_REPLICAS_SECONDS = 6
-"""How long to wait for another pod's run to show. Timers report at least this often."""
+from periodicjob.runs.requests import requested_id
+from periodicjob.runs.rules import Rules
 
 
 @click.command()
@@ -28,154 +26,104 @@ _OTHER_REPLICAS_SECONDS = 6
 @click.option(
     "--for", "slot", type=TimeParam(), help="Redo this slot: it is the run's scheduled time."
 )
-@click.option("--wait", is_flag=True, help="Wait for the run, and exit with 1 unless it succeeds.")
-@click.option("--timeout", type=DurationParam(), help="With --wait, give up after this long.")
+@request_options
 @output_option
 @on_cluster
 async def trigger(
-    cluster: Cluster, name: str, slot: int | None, wait: bool, timeout: int | None, output: str
+    cluster: Cluster,
+    name: str,
+    slot: int | None,
+    parameters: dict[str, str],
+    request_name: str | None,
+    wait: bool,
+    timeout: int | None,
+    output: str,
 ) -> None:
-    """Start one run now, under the concurrency policy."""
-    request = f"{format_time(Clock().now())}-{secrets.token_hex(3)}"
-    wanted = {names.TRIGGER: request, names.TRIGGER_FOR: None}
-    if slot is not None:
-        # The ending tells the operator that the time is this request's, and not a leftover.
-        request += f"@{format_time(slot)}"
-        wanted = {names.TRIGGER: request, names.TRIGGER_FOR: format_time(slot)}
-    asked = await _request_run(cluster, name, wanted)
-    answered = await cluster.until(
-        PERIODIC_JOB,
-        asked,
-        lambda each: value_at(each, ("status", "lastTrigger")) == request,
-        live_status.ANSWER_SECONDS,
-    )
-    if not answered:
-        raise CommandError(
-            f"the request stands, but no operator has taken it up; {live_status.NO_OPERATOR}"
-        )
-    if slot is not None:
-        # Not sooner, and not on Ctrl-C: a request that is still pending must keep its time.
-        await _remove_trigger_for(cluster, answered, wanted)
-    run_id = value_at(answered, ("status", "ledger", "lastTriggerRun"))
-    if not run_id:
-        raise CommandError(f"the operator started no run; see `periodicjob status {name}`")
-    if output == "text":
-        say(f"{title(answered)}: run {run_id} requested")
-    runs = await _wait(cluster, answered, run_id, timeout, output) if wait else []
-    if output == "json":
-        say_json({"id": run_id, "runs": [run.dump() for run in runs]})
-    if any(run.result is not Result.SUCCEEDED for run in runs):
-        raise SystemExit(1)
-
-
-async def _request_run(cluster: Cluster, name: str, wanted: Json) -> Json:
-    """Set the trigger annotations once the operator can take a request, and return the result."""
-    while True:
-        found = await cluster.get(PERIODIC_JOB, name)
-        ready = await cluster.until(
-            PERIODIC_JOB, found, _takes_requests, live_status.ANSWER_SECONDS
-        )
-        if not ready:
-            raise CommandError(f"no operator answers for {title(found)}; {live_status.NO_OPERATOR}")
-        status = live_status.status_of(ready)
-        if problem := live_status.why_unreadable(status):
-            raise CommandError(f"{title(found)} is stalled: {problem}")
-        if not status.engine and (stalled := live_status.condition(status, "Stalled")):
-            raise CommandError(f"{title(found)} has never had a valid spec: {stalled.message}")
-        version = ready["metadata"]["resourceVersion"]
+    """Ask for one run, which starts when the concurrency policy lets it."""
+    requester, run_id, runs = Requester(cluster, timeout), None, []
+    with requester.accounting():
+        target = await RequestTarget.read(cluster, name)
+        time = None if slot is None else format_time(slot)
+        spec = target.checked({"for": time, "parameters": parameters})
+        if slot is not None and (doubt := doubt_about(slot, target.rules, Clock().now())):
+            warn(f"--for: {time} {doubt}")
         try:
-            patch = {"metadata": {"resourceVersion": version, "annotations": wanted}}
-            return await cluster.patch(PERIODIC_JOB, ready, patch)
-        except ApiError as error:
-            if error.status != 409:
-                raise
+            request = await requester.create(spec, request_name)
+            request = await requester.taken_up(request.name)
+            run_id = await _run_id(cluster, request)
+            if output == "text":
+                what = f"run {run_id}" if run_id else "run"
+                say(f"{title(target.found)}: {what} requested ({names.RUN_KIND} {request.name})")
+            if wait or request.status.phase.is_final:
+                show = _RunPrinter() if output == "text" else lambda _: None
+                request = await requester.ended(request.name, show)
+                run_id = run_id or await _run_id(cluster, request)
+                runs = await _ended_runs(cluster, request) if wait else []
+        finally:
+            if output == "json" and (entries := requester.as_json()):
+                say_json(entries[0] | {"id": run_id, "runs": [run.dump() for run in runs]})
+    requester.exit_if_failed()
 
 
-async def _remove_trigger_for(cluster: Cluster, periodic_job: Json, ours: Json) -> None:
-    """Remove the trigger-for annotation, unless somebody has made another request since."""
-    paths = {key: names.metadata_path("annotations", key) for key in ours}
-    patch = [{"op": "test", "path": paths[key], "value": value} for key, value in ours.items()]
-    patch.append({"op": "remove", "path": paths[names.TRIGGER_FOR]})
-    try:
-        await cluster.patch(PERIODIC_JOB, periodic_job, patch)
-    except ApiError as error:
-        # 422 is a failed test. No error may fail the command, or its run would be asked for again.
-        if error.status not in (404, 422):
-            say(f"warning: {names.TRIGGER_FOR} was not removed: {explain(error)}", err=True)
+def doubt_about(time: int, rules: Rules | None, now: int) -> str | None:
+    """Return why a scheduled time is probably not the one that was meant."""
+    if time > now:
+        return "is in the future; the run starts now all the same, and is told that time"
+    if not (rules and rules.timetable.has_slots):
+        return None
+    timetable = rules.timetable.with_past()
+    after = timetable.next(time - 1)
+    if after == time:
+        return None
+    near = [format_time(each) for each in (timetable.previous(time), after) if each is not None]
+    nearest = f"; the nearest: {' and '.join(near)}" if near else ""
+    return f"is not a slot of the schedule ({timetable.summary}){nearest}"
 
 
-def _takes_requests(periodic_job: Json) -> bool:
-    """Return whether the operator is ready for a new request, or can never be.
-
-    It does not run a request that it finds when it first sees a resource, and a pending request
-    would be lost if it were overwritten.
-    """
-    status, pending = (
-        live_status.status_of(periodic_job),
-        annotations(periodic_job).get(names.TRIGGER),
-    )
-    if live_status.why_unreadable(status):
-        return True  # So that the caller refuses at once, with the reason.
-    if status.observed_generation > 0 and not status.engine:
-        return live_status.is_true(status, "Stalled")
-    return status.observed_generation > 0 and (
-        not pending or status.last_trigger in (pending, names.digest(pending))
-    )
+async def _run_id(cluster: Cluster, request: LiveRequest) -> str | None:
+    """Return the id of the request's run, or None while it has too many others ahead of it."""
+    if run := request.status.last_run:
+        return run.id
+    return next((run.id for run in await _runs_in_target(cluster, request)), None)
 
 
-async def _wait(
-    cluster: Cluster, periodic_job: Json, run_id: str, timeout: int | None, output: str
-) -> list[Run]:
-    """Wait for the run to end, printing its progress. Under EveryReplica, each pod has a run."""
-    runs: dict[str, Run] = {}
-    asked_by = Clock().now() + _CLOCK_SKEW
-
-    def all_ended(version: Json) -> bool:
-        status = live_status.status_of(version)
-        for run in live_status.known_runs(status):
-            if run.id == run_id or run.id.startswith(f"{run_id}-"):
-                known, runs[run.id] = runs.get(run.id), run
-                has_changed = not known or (known.result, known.reason) != (run.result, run.reason)
-                if has_changed and output == "text":
-                    _print_run(run)
-        ended = bool(runs) and all(map(live_status.has_ended, runs.values()))
-        if not ended and is_pushed_out(status, run_id, asked_by):
-            raise CommandError(
-                f"newer runs pushed {run_id} out of status before its result was seen"
-            )
-        return ended
-
-    seconds = timeout / SECOND if timeout else None
-    every_replica = value_at(periodic_job, ("spec", "inPod", "scope")) == Scope.EVERY_REPLICA
-    latest: Json | None = periodic_job
-    while latest:
-        ended = await cluster.until(PERIODIC_JOB, latest, all_ended, seconds)
-        if not ended:
-            raise CommandError(f"run {run_id} has not ended in time; it goes on")
-        latest = None
-        if every_replica:
-            # No one knows how many pods there are, so wait until no other is heard of.
-            latest = await cluster.until(
-                PERIODIC_JOB, ended, lambda each: not all_ended(each), _OTHER_REPLICAS_SECONDS
-            )
-    return list(runs.values())
+async def _ended_runs(cluster: Cluster, request: LiveRequest) -> list[Run]:
+    """Return the run of a request that has ended, or under EveryReplica each pod's."""
+    if not (last := request.status.last_run):
+        return []
+    known = await _runs_in_target(cluster, request)
+    return [run for run in known if run.id != last.id and requested_id(run, [last.id])] or [last]
 
 
-def is_pushed_out(status: Status, run_id: str, asked_by: int) -> bool:
-    """Return whether the run has ended and newer runs have displaced it from the history.
-
-    A manual run starts before any run that is due later, so if one of those has started and the
-    manual run is not active, it has ended.
-    """
-    later = [run for run in status.history if run.due_time > asked_by]
-    return (
-        len(later) == HISTORY_LENGTH
-        and any(run.start_time for run in later)
-        and status.active_count == len(status.active)
-        and not any(run.id.startswith(run_id) for run in status.active)
-    )
+async def _runs_in_target(cluster: Cluster, request: LiveRequest) -> list[Run]:
+    """Return the request's runs that its PeriodicJob shows. They only add detail."""
+    with suppress(ApiError):
+        name = request.found["spec"]["periodicJob"]
+        if found := await cluster.api.get(PERIODIC_JOB, cluster.namespace, name):
+            runs = live_status.waiting_runs(found, Clock().now())
+            runs += live_status.known_runs(live_status.status_of(found))
+            return [run for run in runs if run.request == request.name]
+    return []
 
 
-def _print_run(run: Run) -> None:
-    took, cause = live_status.duration_of(run), live_status.cause_of(run)
-    say(f"{run.id} ", coloured(run.result), took and f" after {took}", cause and f": {cause}")
+class _RunPrinter:
+    """This prints a line for each step of a request's run."""
+
+    def __init__(self) -> None:
+        self._printed: object = None
+
+    def __call__(self, request: LiveRequest) -> None:
+        status, run = request.status, request.status.last_run
+        is_run_told = status.phase in (Phase.RUNNING, Phase.SUCCEEDED, Phase.FAILED)
+        if run and is_run_told and (live_status.has_ended(run) or not status.phase.is_final):
+            step: object = run.result, run.reason, run.attempt
+            took, cause = live_status.duration_of(run), live_status.cause_of(run)
+            detail = live_status.attempt_of(run, Clock().now())
+            rest = f"{took and f' after {took}'}{detail and f' ({detail})'}{cause and f': {cause}'}"
+            line = f"{run.id} ", coloured(run.result), rest
+        else:
+            step = status.phase, status.reason
+            line = f"{request.name} ", coloured(status.phase), f": {request.progress}".rstrip(": ")
+        if step != self._printed:
+            self._printed = step
+            say(*line)

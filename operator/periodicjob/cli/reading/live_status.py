@@ -3,16 +3,24 @@
 import re
 from collections.abc import Sequence
 from copy import deepcopy
+from dataclasses import replace
 from functools import cache, reduce
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 from pydantic import ValidationError
 
-from periodicjob.api.base import Json
+from periodicjob.api.base import Json, Model
+from periodicjob.api.errors import SpecError
+from periodicjob.api.parse import parse_spec
 from periodicjob.api.resource import Identity
-from periodicjob.api.status import Condition, Result, Run, Status
+from periodicjob.api.status import Condition, Position, Result, Run, Status
 from periodicjob.api.times import parse_time
-from periodicjob.cli.terminal import rough_duration, say
+from periodicjob.cli.reading.fields import value_at
+from periodicjob.cli.terminal import relative, rough_duration, warn
+from periodicjob.manifests.plan import make_plan
+from periodicjob.runs.rules import Rules
+
+_M = TypeVar("_M", bound=Model)
 
 NO_OPERATOR = "check that the operator is running and watches this namespace"
 UNREADABLE = "StatusUnreadable"
@@ -21,20 +29,24 @@ ANSWER_SECONDS = 30
 
 
 def status_of(periodic_job: Json) -> Status:
-    """Read the status, passing over with a warning what only another release understands."""
-    stored = periodic_job.get("status") or {}
+    return read_status(Status, periodic_job)
+
+
+def read_status(model: type[_M], found: Json) -> _M:
+    """Read a status, passing over with a warning what only another release understands."""
+    stored = found.get("status") or {}
     while True:
         try:
-            return Status.model_validate(stored)
+            return model.model_validate(stored)
         except ValidationError as error:
             path = error.errors()[0]["loc"]
-            _warn(periodic_job["metadata"]["name"], str(path[0]))
+            _warn(found["metadata"]["name"], str(path[0]))
             stored = _without(stored, path)
 
 
 @cache
 def _warn(name: str, field: str) -> None:
-    say(f"warning: {name}: passing over a value in status.{field} that is unknown here", err=True)
+    warn(f"{name}: passing over a value in status.{field} that is unknown here")
 
 
 def _without(stored: Json, path: Sequence[int | str]) -> Json:
@@ -52,6 +64,21 @@ def identity_of(periodic_job: Json) -> Identity:
     meta = periodic_job["metadata"]
     created = parse_time(meta["creationTimestamp"])
     return Identity(meta["namespace"], meta["name"], created, meta["uid"])
+
+
+def rules_of(periodic_job: Json, now: int) -> Rules:
+    """Return the rules of a live spec, or raise SpecError if it is not the one in force.
+
+    They leave out the jitter, which depends on the installation's seed.
+    """
+    identity, spec = identity_of(periodic_job), parse_spec(periodic_job["spec"])
+    stalled = condition(status_of(periodic_job), "Stalled")
+    if is_observed(periodic_job) and stalled and stalled.status == "True":
+        field, _, message = stalled.message.partition(": ")
+        raise SpecError(field, message)
+    plan = make_plan(spec, identity, now)
+    timetable = replace(plan.timetable, stable_delay=0)
+    return Rules(spec, identity, timetable, plan.engine)
 
 
 def why_unready(periodic_job: Json) -> str:
@@ -83,15 +110,39 @@ def is_true(status: Status, kind: str) -> bool:
 def known_runs(status: Status) -> list[Run]:
     """Return the active runs and then the others, each group with the newest first."""
     active = sorted(status.active, key=lambda run: -run.due_time)
-    runs = [*active, *status.history, *filter(None, [status.last_run])]
+    runs = [*active, *status.history, *filter(None, [status.last_run, status.last_failure])]
     unique: dict[str, Run] = {}
     for run in runs:
         unique.setdefault(run.id, run)
     return list(unique.values())
 
 
+def waiting_runs(periodic_job: Json, now: int) -> list[Run]:
+    """Return the runs that are due and have yet to make their first attempt, oldest first."""
+    ledger = value_at(periodic_job, ("status", "ledger")) or {}
+    try:
+        position = Position.model_validate(ledger.get("position"))
+    except ValidationError:
+        return []  # It has none yet, or another release has written it.
+    return [
+        run
+        for run in position.waiting
+        if not run.is_retrying
+        and (run.is_requested or (run.due_time <= now and not position.suspended))
+    ]
+
+
 def has_ended(run: Run) -> bool:
-    return run.result not in (Result.PENDING, Result.RUNNING)
+    return run.result not in (Result.PENDING, Result.RUNNING, Result.RETRYING)
+
+
+def attempt_of(run: Run, now: int) -> str:
+    """Return which attempt a run has come to, if that is worth saying, and when the next is due."""
+    if run.is_retrying:
+        ended = "was lost" if run.attempt_lost else "failed"
+        due = relative(run.due_time, now) if run.due_time > now else "is waiting"
+        return f"attempt {run.attempt or 1} {ended}, the next {due}"
+    return f"attempt {run.attempt}" if (run.attempt or 1) > 1 else ""
 
 
 def duration_of(run: Run) -> str:

@@ -2,10 +2,14 @@
 
 import pytest
 
+from harness import job_template
 from periodicjob.api.status import Result, Run, Status
 from periodicjob.cli.live.advice import advice
-from periodicjob.cli.live.trigger import is_pushed_out
+from periodicjob.cli.live.gone_output import why_output_is_gone
+from periodicjob.cli.live.logs import choose_run
+from periodicjob.cli.live.related import RelatedObjects
 from periodicjob.cli.reading import live_status
+from periodicjob.cli.terminal import CommandError
 
 
 def run(due, name="slot", **fields):
@@ -28,15 +32,38 @@ def test_a_cause_says_each_fact_once(fields, told):
     assert live_status.cause_of(run(1, **fields)) == told
 
 
-def test_waiting_ends_only_for_a_run_that_can_no_longer_show():
-    ran = [run(due, start_time=due, result=Result.SUCCEEDED) for due in range(110, 100, -1)]
-    skipped = [run(due, result=Result.SKIPPED) for due in range(110, 100, -1)]
-    assert is_pushed_out(Status(history=ran), "manual-100", 100)
-    assert not is_pushed_out(Status(history=ran), "manual-105", 105)
-    assert not is_pushed_out(Status(history=skipped), "manual-100", 100)
-    assert not is_pushed_out(Status(history=ran, active_count=21), "manual-100", 100)
-    active = Status(history=ran, active=[run(100, "manual")], active_count=1)
-    assert not is_pushed_out(active, "manual-100", 100)
+def test_logs_chooses_by_slot_and_by_attempt():
+    third = run(3, result=Result.RUNNING, attempt=3, job="slot-3-a3")
+    old = run(1, result=Result.FAILED, job="slot-1")
+    history = [run(2, result=Result.SUCCEEDED, job="slot-2")]
+    status = Status(active=[third], history=history, last_failure=old)
+    for choice, job in [
+        ({}, "slot-3-a3"),
+        ({"attempt": 1}, "slot-3"),
+        ({"failed": True}, "slot-3-a2"),
+        ({"slot": 2}, "slot-2"),
+        ({"slot": 1, "failed": True}, "slot-1"),
+    ]:
+        assert choose_run("report", status, **choice).job == job
+    with pytest.raises(CommandError, match="no run slot-2 with an attempt 2"):
+        choose_run("report", status, run_id="slot-2", attempt=2)
+
+
+@pytest.mark.parametrize(
+    ("template", "fields", "job_exists", "told"),
+    [
+        ({"pod": {"restartPolicy": "OnFailure"}}, {}, True, "write `restartPolicy: Never`, or set"),
+        ({"job": {"activeDeadlineSeconds": 5}}, {"reason": "DeadlineExceeded"}, True, "the pod's"),
+        ({"job": {"ttlSecondsAfterFinished": 0}}, {}, False, "HistoryLimit and ttlSecondsAfter"),
+        ({}, {}, True, "drained or removed. To keep output next time, set `terminationMessage"),
+        ({}, {"result": Result.SUCCEEDED}, False, "raise successfulJobsHistoryLimit"),
+        ({}, {"job": None}, False, "timer pod"),
+    ],
+)
+def test_output_that_is_gone_has_a_cause_and_a_remedy(template, fields, job_exists, told):
+    ended = run(1, **{"result": Result.FAILED, "job": "slot-1"} | fields)
+    spec = {"jobTemplate": job_template(**template)}
+    assert told in why_output_is_gone(spec, ended, job_exists=job_exists)
 
 
 def resource(status):
@@ -63,7 +90,8 @@ def test_what_only_another_release_understands_is_passed_over(capsys):
     ("reason", "false", "words"),
     [
         ("Stuck", ["Healthy"], "activeDeadlineSeconds"),
-        ("Missed", ["Healthy"], "trigger --for"),
+        ("Missed", ["Healthy"], "startingDeadlineSeconds"),
+        ("NoRecentSuccess", ["Healthy"], "expectSuccessWithin"),
         ("CrashLoopBackOff", ["Healthy"], "kubectl logs"),
         ("FailedCreatePodSandBox", ["Healthy"], "network plugin"),
         ("TimersSilent", ["Ready", "Healthy"], "NetworkPolicy"),
@@ -75,6 +103,6 @@ def test_advice_fits_the_cause_and_does_not_blame_the_operator(reason, false, wo
     found = resource({"conditions": [common | {"type": kind} for kind in false]})
     if reason == "TimersSilent":
         found["status"]["nextRunTime"] = "2026-01-01T00:00:00Z"
-    told = " ".join(advice(found, live_status.status_of(found), 2**42))
+    told = " ".join(advice(found, live_status.status_of(found), RelatedObjects(), 2**42))
     assert told.count(words) == 1
     assert "operator" not in told

@@ -1,0 +1,40 @@
+"""Why a run's output can no longer be read, and what would keep that of later runs."""
+
+from periodicjob.api.base import Json
+from periodicjob.api.status import Result, Run
+from periodicjob.cli.reading.fields import value_at
+
+_FALLBACK = "FallbackToLogsOnError"
+
+
+def why_output_is_gone(spec: Json, run: Run, *, job_exists: bool) -> str:
+    """Return the cause and the remedy, for a run or an attempt that has ended and has no pod."""
+    if not run.job:
+        return "The timer pod that made it has been replaced; only a log collector keeps its output"
+    job = value_at(spec, ("jobTemplate", "spec")) or {}
+    pod = value_at(job, ("template", "spec")) or {}
+    failed = run.result is not Result.SUCCEEDED
+    cause, remedies = _cause(job, pod, run, job_exists)
+    containers = pod.get("containers") or ()
+    if failed and any(each.get("terminationMessagePolicy") != _FALLBACK for each in containers):
+        remedies.append(
+            f"set `terminationMessagePolicy: {_FALLBACK}` on the container, which puts a failed "
+            "run's last lines in status"
+        )
+    return f"{cause}. To keep output next time, {', or '.join(remedies or ['collect pod logs'])}"
+
+
+def _cause(job: Json, pod: Json, run: Run, job_exists: bool) -> tuple[str, list[str]]:
+    if run.result is Result.REPLACED:
+        return "A newer run replaced it, which deletes its Job", []
+    if run.reason == "DeadlineExceeded" and job.get("activeDeadlineSeconds"):
+        remedy = "move activeDeadlineSeconds from the Job's spec to the pod's"
+        return "Kubernetes deletes the pods of a Job that passes its deadline", [remedy]
+    if run.result is not Result.SUCCEEDED and pod.get("restartPolicy") == "OnFailure":
+        cause = "With `restartPolicy: OnFailure`, Kubernetes deletes the pod when its Job fails"
+        return cause, ["write `restartPolicy: Never`"]
+    if job_exists:
+        return "Its pod has been deleted, as when a node is drained or removed", []
+    limit = f"{'successful' if run.result is Result.SUCCEEDED else 'failed'}JobsHistoryLimit"
+    ttl = " and ttlSecondsAfterFinished" * ("ttlSecondsAfterFinished" in job)
+    return "Its Job has been deleted", [f"raise {limit}{ttl}"]
