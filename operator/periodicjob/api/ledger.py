@@ -95,8 +95,12 @@ class Served(Progress):
     checked: str = ""
     """The digest of the spec that it was last checked against, and its slots counted under."""
     chain: list[str] = []
+    backfill: bool = False
+    """It is a backfill, or follows from one, and so waits while its follow-ups have no room."""
     cancelled: bool = False
     """It starts nothing more: it was cancelled or deleted, or has a `problem`."""
+    deleted: bool = False
+    """The API server no longer has it."""
     problem: str | None = None
     """Why it no longer fits the spec, which has been edited."""
 
@@ -117,6 +121,13 @@ class Outgoing(Stored):
     scheduled_time: Instant
     origin: Origin
     addressees: list[Addressee]
+
+
+class DroppedFollowUp(Stored):
+    """The latest event for which a follow-up could not be requested."""
+
+    time: Instant
+    message: str
 
 
 class Ledger(Stored):
@@ -147,8 +158,7 @@ class Ledger(Stored):
     """The entries that the operator needs, and a low historyLimit keeps out of `status.history`."""
     requests: list[Served] | None = None
     outbox: list[Outgoing] | None = None
-    dropped_follow_ups: dict[str, str] | None = None
-    """For each target whose last follow-up was not requested, the reason in words."""
+    dropped_follow_up: DroppedFollowUp | None = None
     trigger_version: int | None = None
     """Each value of the trigger annotation up to this resourceVersion has been dealt with."""
     last_trigger_run: str | None = None

@@ -71,6 +71,7 @@ class Origin(Stored):
 
     chain: list[str] = Field([], description="The PeriodicJobs that led to it, oldest first.")
     source: Source | None = Field(None, description="For onSuccess and onFailure: the event.")
+    backfill: bool | None = Field(None, description="The chain began with a backfill's run.")
     run_id: str | None = Field(None, description="For a trigger annotation: the id of its run.")
 
 

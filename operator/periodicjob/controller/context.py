@@ -2,18 +2,25 @@
 
 from dataclasses import dataclass
 
-from periodicjob.api.ledger import Ledger
+from periodicjob.api.ledger import Ledger, Served
 from periodicjob.api.resource import Identity
 from periodicjob.api.status import ScheduleState
 from periodicjob.controller.cache.objects import OwnedObjects
 from periodicjob.controller.cache.periodic_jobs import Snapshot
+from periodicjob.controller.cache.requests import OpenRequest
 from periodicjob.controller.resource.children import Children
 from periodicjob.controller.resource.client import ResourceClient
 from periodicjob.controller.resource.owned_jobs import OwnedJobs
 from periodicjob.controller.resource.requeue import Requeue
 from periodicjob.controller.resource.reservations import Reservations
 from periodicjob.controller.resource.services import Services
-from periodicjob.controller.resource.state import AcceptedSpec, JobSync, SpecState, WorkingStatus
+from periodicjob.controller.resource.state import (
+    AcceptedSpec,
+    JobSync,
+    RequestMemory,
+    SpecState,
+    WorkingStatus,
+)
 from periodicjob.runs.rules import Rules
 
 
@@ -31,6 +38,7 @@ class ReconcileContext:
     spec_state: SpecState
     reservations: Reservations
     job_sync: JobSync
+    request_memory: RequestMemory
     client: ResourceClient
     children: Children
     requeue: Requeue
@@ -62,4 +70,16 @@ class ReconcileContext:
 
     @property
     def jobs(self) -> OwnedJobs:
-        return OwnedJobs(self.identity, self.objects, self.state.record)
+        return OwnedJobs(self.identity, self.objects, self.state)
+
+    @property
+    def served(self) -> list[Served]:
+        """The requests that have been taken up, oldest first."""
+        return self.ledger.requests or []
+
+    def live_request(self, served: Served) -> OpenRequest | None:
+        """Return a served request as the cache has it, unless it is to start nothing more."""
+        view = self.services.requests.get(served.uid)
+        if not isinstance(view, OpenRequest) or view.is_cancelled or served.cancelled:
+            return None
+        return view

@@ -34,6 +34,7 @@ HAND_OVERS = (
     HandOver(Engine.CRON_JOB, _ANY, HandOverReason.CRON_JOBS_REFUSED, Engine.OPERATOR),
     HandOver(Engine.CRON_JOB, _ANY, HandOverReason.CRON_JOBS_DIFFER, Engine.OPERATOR),
     HandOver(Engine.CRON_JOB, _ANY, HandOverReason.RUN_OUTSIDE_CRON, Engine.OPERATOR),
+    HandOver(Engine.CRON_JOB, _ANY, HandOverReason.BACKFILL, Engine.OPERATOR),
     HandOver(Engine.CRON_JOB, _ANY, HandOverReason.SLOT_DURING_RUN, Engine.OPERATOR),
     HandOver(Engine.CRON_JOB, _ANY, HandOverReason.SLOT_WILL_NOT_RUN, Engine.OPERATOR),
     HandOver(Engine.CRON_JOB, _ANY, HandOverReason.JOB_NOT_CREATED, Engine.OPERATOR),

@@ -1,7 +1,7 @@
 """All that the leader remembers of one PeriodicJob from one reconcile to the next."""
 
 from periodicjob.api import names
-from periodicjob.api.spec import Engine
+from periodicjob.api.spec import HISTORY_LENGTH, Engine
 from periodicjob.controller.cache.periodic_jobs import Snapshot
 from periodicjob.controller.context import ReconcileContext
 from periodicjob.controller.engines.spreading import ReservationSpreader
@@ -11,7 +11,7 @@ from periodicjob.controller.resource.client import ResourceClient
 from periodicjob.controller.resource.requeue import Requeue
 from periodicjob.controller.resource.reservations import Reservations
 from periodicjob.controller.resource.services import Services
-from periodicjob.controller.resource.state import JobSync, SpecState, WorkingStatus
+from periodicjob.controller.resource.state import JobSync, RequestMemory, SpecState, WorkingStatus
 from periodicjob.controller.status.memory import StatusMemory, fingerprint
 from periodicjob.controller.status.reading import stored_status, working_status
 
@@ -23,6 +23,7 @@ class ManagedResource:
         "_job_sync",
         "_owes_hand_back",
         "_repairs",
+        "_request_memory",
         "_working",
         "engines",
         "failures",
@@ -44,6 +45,7 @@ class ManagedResource:
         self.spec_state, self.status_memory = SpecState(), StatusMemory(nonce, snapshot.writer)
         self.engines, self.reservations = Engines(spreader), Reservations(nonce)
         self._job_sync, self._repairs = JobSync(), Repairs()
+        self._request_memory = RequestMemory()
         self._working: WorkingStatus | None = None
         self._owes_hand_back = False
 
@@ -68,6 +70,8 @@ class ManagedResource:
         )
         client, clock = ResourceClient(services, self.snapshot), services.clock
         requeue, applied = Requeue(clock), working.ledger.applied
+        if accepted := self.spec_state.accepted:
+            working.state.history_length = max(accepted.rules.spec.history_limit, HISTORY_LENGTH)
         return ReconcileContext(
             services=services,
             snapshot=self.snapshot,
@@ -76,6 +80,7 @@ class ManagedResource:
             spec_state=self.spec_state,
             reservations=self.reservations,
             job_sync=self._job_sync,
+            request_memory=self._request_memory,
             client=client,
             children=Children(
                 client, objects, applied, self._repairs, clock, requeue, self.failures
@@ -88,7 +93,7 @@ class ManagedResource:
         accepted, self.failures = self.spec_state.accepted, 0
         wants_cron_jobs = accepted is not None and accepted.plan.engine is Engine.CRON_JOB
         self._owes_hand_back = wants_cron_jobs and ctx.ledger.active_engine is Engine.OPERATOR
-        if not (self.reservations.until or ctx.state.record.active):
+        if not (self.reservations.until or ctx.state.record.active or ctx.served):
             self._working = None
 
     @property

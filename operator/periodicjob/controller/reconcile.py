@@ -1,9 +1,11 @@
 """One reconcile of one PeriodicJob. No other file writes status.
 
 The order follows from one rule: whatever starts or stops a run (a released Job, a deleted one, a
-running CronJob, the timers' config) is written only after the status that explains it. So a crash
-between any two requests leaves nothing that a successor can't account for.
+running CronJob, the timers' config, a released request) is written only after the status that
+explains it. So a crash between any two writes leaves nothing that a successor can't account for.
 """
+
+import asyncio
 
 from periodicjob.api.base import Json
 from periodicjob.api.spec import Engine
@@ -21,11 +23,15 @@ from periodicjob.controller.jobs.prewarm import complete_prewarmed_starts
 from periodicjob.controller.jobs.recovery import sync_jobs
 from periodicjob.controller.jobs.stopping import stop_runs
 from periodicjob.controller.managed import ManagedResource
+from periodicjob.controller.requests import outbox
+from periodicjob.controller.requests.admitting import admit_requests
+from periodicjob.controller.requests.reporting import report_to_requests
+from periodicjob.controller.requests.served import find_served_requests, update_served
 from periodicjob.controller.resource.client import ResourceClient
 from periodicjob.controller.resource.services import Services
 from periodicjob.controller.spec.accepting import accept_edit, accept_first_spec, apply_config_map
 from periodicjob.controller.spec.checking import check_newest_spec, load_accepted_spec
-from periodicjob.controller.spec.triggers import accept_trigger
+from periodicjob.controller.spec.triggers import accept_triggers, skip_old_triggers
 from periodicjob.controller.status.memory import StatusMemory
 from periodicjob.controller.status.reading import status_problem, stored_obstacle
 from periodicjob.controller.status.writing import write_conditions, write_status
@@ -45,10 +51,12 @@ async def reconcile(ctx: ReconcileContext, resource: ManagedResource) -> None:
         await _load(ctx, resource)
 
     # 2. Observe, under the spec that the runs were started under.
+    await find_served_requests(ctx)
+    await outbox.drop_released_requests(ctx)
     if ctx.spec_state.accepted:
         await _observe(ctx, engines)
 
-    # 3. Accept a new spec, and a manual trigger.
+    # 3. Accept a new spec, triggers and requests.
     new_spec = await check_newest_spec(ctx)
     if new_spec and ctx.spec_state.accepted:
         # An edit rewrites the ConfigMap, which must never be ahead of the stored status.
@@ -57,31 +65,41 @@ async def reconcile(ctx: ReconcileContext, resource: ManagedResource) -> None:
     elif new_spec:
         await accept_first_spec(ctx, engines, new_spec)
     if ctx.spec_state.accepted:
-        accept_trigger(ctx, engines.active(ctx.ledger))
+        accept_triggers(ctx)
     if not ctx.spec_state.accepted or not await _adopt_cron_job(ctx, memory):
+        await outbox.create_requests(ctx)
         await write_status(ctx, memory)
+        outbox.release_requests(ctx)
+        await report_to_requests(ctx)
         return
+    update_served(ctx)
+    outbox.start_triggers_directly(ctx, engines.active(ctx.ledger))
+    await admit_requests(ctx, engines.active(ctx.ledger))
 
     # 4. Decide which engine has the schedule, and which runs start and stop.
     had_timers = ctx.ledger.active_engine is Engine.IN_POD
     actions = await _decide(ctx, engines, began)
     if new_spec or (ctx.ledger.active_engine is Engine.IN_POD and not had_timers):
         memory.obstacle = _APPLYING
+    await outbox.create_requests(ctx)
 
     # 5. Store the decision. A new resource is spared this write if nothing depends on it.
     has_no_status_yet = ctx.snapshot.writer is None
-    has_jobs = actions.changes_runs or ctx.jobs.prepared()
-    if not has_no_status_yet or has_jobs or ctx.ledger.active_engine is not Engine.OPERATOR:
+    has_work = actions.changes_runs or ctx.jobs.prepared() or ctx.ledger.outbox or ctx.served
+    if not has_no_status_yet or has_work or ctx.ledger.active_engine is not Engine.OPERATOR:
         await write_status(ctx, memory)
 
     # 6. Act on it.
+    outbox.release_requests(ctx)
     await _act(ctx, engines, actions)
     memory.obstacle = await _apply_children(ctx, engines)
 
-    # 7. Store the result. Only then are gates lifted for retries, and old Jobs deleted.
+    # 7. Store the result. Only then are requests told, gates lifted, and old objects deleted.
     await write_status(ctx, memory)
     await complete_prewarmed_starts(ctx)
+    await report_to_requests(ctx)
     await delete_old_jobs(ctx)
+    await outbox.delete_unreleased_requests(ctx)
 
 
 async def start_reserved_runs(ctx: ReconcileContext, resource: ManagedResource) -> None:
@@ -98,6 +116,8 @@ async def _load(ctx: ReconcileContext, resource: ManagedResource) -> None:
     await load_accepted_spec(ctx)
     ctx.job_sync.version = ctx.ledger.jobs_version
     ctx.reservations.inherit(ctx.ledger)
+    ctx.request_memory.loaded_at = asyncio.get_running_loop().time()
+    skip_old_triggers(ctx)
     resource.status_memory.obstacle, resource.loaded = stored_obstacle(ctx.working.conditions), True
 
 

@@ -40,6 +40,8 @@ class Informer(Generic[T]):
     notify: Callable[[Change, T], None]
     metadata_only: bool = False
     on_listed: Callable[[], None] = lambda: None
+    on_refused: Callable[[ApiError], None] | None = None
+    """If this is set, it is told of each 403 and 404 in place of the log."""
     fail_fast: bool = False
     """Whether `run` raises a refusal or a failed list, as a command wants, and does not retry."""
     items: dict[str, T] = field(default_factory=dict, init=False)
@@ -87,8 +89,12 @@ class Informer(Generic[T]):
                     pause = backoff.after_list(list_seconds)
                 else:
                     pause = backoff.after_failure()
-                level = logging.DEBUG if error.status == 410 else logging.WARNING
-                log.log(level, "watching %s: %s", self.kind.plural, error)
+                if self.on_refused and error.status in (403, 404):
+                    expired = True  # So that `on_listed` tells when the refusals have ended.
+                    self.on_refused(error)
+                else:
+                    level = logging.DEBUG if error.status == 410 else logging.WARNING
+                    log.log(level, "watching %s: %s", self.kind.plural, error)
                 await asyncio.sleep(pause + (error.retry_after if error.status == 429 else 0))
 
     async def _list(self, last_seconds: float) -> None:

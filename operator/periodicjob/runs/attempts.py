@@ -6,7 +6,7 @@ due time. So it outlasts failovers and changes of engine as any waiting run does
 
 from collections.abc import Iterable
 
-from periodicjob.api.status import Result, Run, ScheduleState, clip
+from periodicjob.api.status import Result, Run, ScheduleState, Trigger, clip
 from periodicjob.runs.rules import Rules
 from periodicjob.runs.transitions import (
     MAX_WAITING,
@@ -17,6 +17,7 @@ from periodicjob.runs.transitions import (
     enqueue_run,
     enqueue_slots,
     finish_run,
+    remove_active,
     remove_waiting,
     retrying_runs,
     startable_runs,
@@ -31,6 +32,8 @@ def retry_delay(failures: int, limit: int, first: int, longest: int) -> int | No
 def _delay_after(run: Run, result: Result, rules: Rules) -> int | None:
     """Return the delay after the run's latest attempt, or None if the spec gives it no other."""
     retry = rules.spec.retry
+    if run.trigger is Trigger.MANUAL and not (run.attempt or run.request):
+        return None  # A person made its Job, which need not be like the template.
     if not (retry and (result is Result.FAILED or (result is Result.LOST and retry.include_lost))):
         return None
     return retry_delay(run.attempt or 1, retry.limit, retry.delay, retry.longest_delay)
@@ -48,7 +51,7 @@ def end_attempt(
         _finish(state, rules, run, result, now)
         return
     record = state.record
-    record.active = [each for each in record.active if each.id != run.id]
+    remove_active(state, run)
     record.retries = (record.retries or 0) + 1
     run.result, run.attempt = Result.RETRYING, run.attempt or 1
     run.attempt_lost, run.message = result is Result.LOST or None, run.message and clip(run.message)
@@ -123,9 +126,20 @@ def lose_slots(state: ScheduleState, rules: Rules, after: int, through: int) -> 
     lose_runs(state, rules, [run for run in runs if run.is_slot], through)
 
 
+def lose_unreserved(state: ScheduleState, rules: Rules, through: int) -> None:
+    """Count as Lost the runs due up to `through` that a CronJob or version 0.1.0 could start."""
+    runs = _unconfirmed(state, rules, 0, through)
+    possible = [run for run in runs if not (run.request or run.is_retrying)]
+    lose_runs(state, rules, possible, through, last=True)
+
+
 def lose_all(state: ScheduleState, rules: Rules, through: int) -> None:
-    """Count as Lost all runs due up to `through`, of which any attempt may have been made."""
+    """Count as Lost all runs due up to `through`, and all that were between attempts.
+
+    Timers whose reports are gone may have made any number of attempts, so none gets another.
+    """
     lose_runs(state, rules, _unconfirmed(state, rules, 0, through), through, last=True)
+    lose_runs(state, rules, retrying_runs(state.position), through, last=True)
 
 
 def _unconfirmed(state: ScheduleState, rules: Rules, after: int, through: int) -> list[Run]:

@@ -191,7 +191,7 @@ def _runs_to_stop(state: ScheduleState, rules: Rules, due: list[Run], now: int) 
     # With Allow, the newer run does not wait for this one, so it may be active or over by now.
     begun = (run.due_time for run in (*record.active, record.last_run) if run)
     newest = now + 1 if due or rules.spec.after_finish is not None else max(begun, default=0)
-    replacing = [run for run in due if not any(_goes_last(run, rules))] if rules.replaces else []
+    replacing = [run for run in due if may_replace(run)] if rules.replaces else []
     for run in record.active:
         limit = pending_deadline(run, rules)
         if limit is not None and limit <= now and run.due_time < newest:
@@ -200,6 +200,11 @@ def _runs_to_stop(state: ScheduleState, rules: Rules, due: list[Run], now: int) 
         elif replacing and _came_during(replacing[-1], run):
             stops.append(Stop(run, Result.REPLACED))
     return stops
+
+
+def may_replace(run: Run) -> bool:
+    """Return whether a waiting run is of a kind that stops the active one under Replace."""
+    return run.trigger is not Trigger.BACKFILL and not run.is_retrying
 
 
 def _came_during(waiting: Run, active: Run) -> bool:

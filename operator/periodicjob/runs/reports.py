@@ -14,7 +14,7 @@ from periodicjob.runs.follow_ups import targets_of
 from periodicjob.runs.record import last_failure
 from periodicjob.runs.requests import requested_id
 from periodicjob.runs.rules import Rules
-from periodicjob.runs.transitions import NoRunReason, apply_edit, retrying_runs
+from periodicjob.runs.transitions import NoRunReason, apply_edit, follow_position, retrying_runs
 from periodicjob.schedule.timetable import Timetable
 
 MAX_UNSEEN_EVENTS = 100
@@ -162,7 +162,7 @@ def replica_annotation(report: Report, *, spread: bool) -> str:
     if spread:
         record.history = list(map(shortened, record.history))
         waiting = _with_one_message(report.position.waiting)
-        brief.position = report.position.model_copy(update={"waiting": waiting})
+        follow_position(brief, report.position.model_copy(update={"waiting": waiting}))
         ended = _with_one_message([each.run for each in report.outcomes])
         brief.outcomes = [
             each.model_copy(update={"run": run})

@@ -18,11 +18,32 @@ from periodicjob.runs.rules import Rules
 from periodicjob.runs.transitions import NoRunReason
 
 _UNFINISHED = (Result.PENDING, Result.RUNNING, Result.RETRYING)
+_TOO_MANY_SLOTS = Problem("spec.from", f"the range has over {MAX_BACKFILL_SLOTS:,} slots; split it")
 _NOT_IN_HEADERS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
 def check_request(request: RequestSpec, rules: Rules, created: int) -> Iterator[Problem]:
     """Yield what is wrong with a request that was created at this time, for these rules."""
+    yield from _check_parameters(request, rules)
+    if request.is_backfill:
+        yield from _check_range(request, rules, created)
+        if (request.max_active or 1) > 1 and not rules.allows_overlap:
+            text = f"more than 1 needs `concurrencyPolicy: Allow`, and it is {rules.policy}"
+            yield Problem("spec.maxActive", f"{text}; remove maxActive")
+    elif request.max_active is not None:
+        yield Problem("spec.maxActive", "works only in a backfill; add from and to, or remove it")
+
+
+def check_edit(served: Served, request: RequestSpec, rules: Rules) -> Iterator[Problem]:
+    """Yield what keeps a request from going on under an edited spec, once it is counted again."""
+    yield from _check_parameters(request, rules)
+    if (served.total or 0) > MAX_BACKFILL_SLOTS:
+        yield _TOO_MANY_SLOTS
+    if served.through is not None and not rules.timetable.has_slots:
+        yield Problem("spec.from", "the schedule has no slots any more")
+
+
+def _check_parameters(request: RequestSpec, rules: Rules) -> Iterator[Problem]:
     spec = rules.spec
     for name in request.parameters:
         if name not in spec.parameters:
@@ -31,13 +52,6 @@ def check_request(request: RequestSpec, rules: Rules, created: int) -> Iterator[
             text = f"is not a parameter of {rules.identity.name}; {advice}"
             yield Problem(f"spec.parameters.{name[:80]}", text)
     yield from check_values(request.parameters, spec)
-    if request.is_backfill:
-        yield from _check_range(request, rules, created)
-        if (request.max_active or 1) > 1 and not rules.allows_overlap:
-            text = f"more than 1 needs `concurrencyPolicy: Allow`, and it is {rules.policy}"
-            yield Problem("spec.maxActive", f"{text}; remove maxActive")
-    elif request.max_active is not None:
-        yield Problem("spec.maxActive", "works only in a backfill; add from and to, or remove it")
 
 
 def check_values(parameters: Mapping[str, str], spec: Spec) -> Iterator[Problem]:
@@ -71,8 +85,7 @@ def _check_range(request: RequestSpec, rules: Rules, created: int) -> Iterator[P
         text = f"the schedule ({rules.timetable.summary}) has no slot in this range; widen it"
         yield Problem("spec.from", text)
     elif count > MAX_BACKFILL_SLOTS:
-        text = f"the range has more than {MAX_BACKFILL_SLOTS:,} slots; split it"
-        yield Problem("spec.from", text)
+        yield _TOO_MANY_SLOTS
 
 
 def count_slots(rules: Rules, after: int, until: int) -> int:
@@ -100,6 +113,11 @@ def requested_id(run: Run, ids: Collection[str]) -> str | None:
     return next((each for each in (run.id, run.id.rpartition("-")[0]) if each in ids), None)
 
 
+def ids_among(runs: Iterable[Run], ids: Collection[str]) -> set[str]:
+    """Return those of the ids that belong to one of these runs."""
+    return set(filter(None, (requested_id(run, ids) for run in runs)))
+
+
 def note_results(served: Served, results: Iterable[Run]) -> None:
     """Put results in the place of the request's runs. Of several pods' results, a failure stays."""
     places = {run.id: index for index, run in enumerate(served.runs)}
@@ -110,10 +128,8 @@ def note_results(served: Served, results: Iterable[Run]) -> None:
                 served.runs[places[own]] = result.model_copy(update={"id": own})
 
 
-def count_ended_runs(served: Served, in_progress: Iterable[Run]) -> None:
-    """Count and drop the request's runs that are no longer waiting or active anywhere."""
-    ids = {run.id for run in served.runs}
-    alive = {requested_id(run, ids) for run in in_progress}
+def count_ended_runs(served: Served, alive: Collection[str]) -> None:
+    """Count and drop the request's runs, but for those whose ids are still waiting or active."""
     ended = [run for run in served.runs if run.id not in alive]
     served.runs = [run for run in served.runs if run.id in alive]
     for run in sorted(ended, key=lambda run: run.completion_time or 0):

@@ -311,9 +311,16 @@ def count_passed_slots(state: ScheduleState, rules: Rules, through: int, why: No
     _count_due_slots(state, rules, through, why)
 
 
+def remove_active(state: ScheduleState, run: Run) -> None:
+    """Take an attempt out of the active runs, without counting it."""
+    state.record.active = [
+        each for each in state.record.active if each.id != run.id or each.attempt != run.attempt
+    ]
+
+
 def finish_run(state: ScheduleState, run: Run, result: Result, now: int) -> None:
     """Count a run's last result. Engines call `attempts.end_attempt`, which may retry instead."""
-    state.record.active = [each for each in state.record.active if each.id != run.id]
+    remove_active(state, run)
     run.result, run.completion_time, run.owed = result, now, None
     state.position.rest_from = max(now, state.position.rest_from or 0)
     count_result(state, run)

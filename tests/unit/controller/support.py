@@ -68,4 +68,4 @@ def cron_job(**values):
 def owned(state, *views):
     jobs = {each.uid: each for each in views if isinstance(each, JobView)}
     pods = {each.uid: each for each in views if isinstance(each, PodView)}
-    return OwnedJobs(IDENTITY, OwnedObjects(jobs, pods), state.record)
+    return OwnedJobs(IDENTITY, OwnedObjects(jobs, pods), state)

@@ -229,7 +229,7 @@ def test_time_held_by_the_jobs_suspend_does_not_count():
     ("policy", "at_once", "after_the_run", "totals"),
     [
         ("Forbid", [], ["Manual 12"], {"succeeded": 1}),
-        ("Skip", [], [], {"succeeded": 1, "skipped": 1}),
+        ("Skip", [], ["Manual 12"], {"succeeded": 1}),
         ("Queue", [], ["Manual 12"], {"succeeded": 1}),
         ("Replace", ["Manual 12"], [], {"succeeded": 1, "replaced": 1}),
         ("Allow", ["Manual 12"], [], {"succeeded": 1}),

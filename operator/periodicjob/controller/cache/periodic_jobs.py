@@ -2,10 +2,11 @@
 
 import asyncio
 import json
+from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
 from sys import intern
-from typing import Self
+from typing import NamedTuple, Self
 
 from periodicjob.api import names
 from periodicjob.api.base import Json
@@ -15,10 +16,16 @@ from periodicjob.controller.cache.objects import ObjectCache
 from periodicjob.controller.cache.views import Key, time_or_none
 
 _MAX_TRIGGER = 256
+_MAX_TRIGGER_FOR = 64
+_MAX_TRIGGER_VALUES = 10_000
 
 
 def _compact(value: Json) -> bytes:
     return json.dumps(value, separators=(",", ":")).encode()
+
+
+def _number(value: object) -> int:
+    return value if isinstance(value, int) else 0
 
 
 @dataclass(slots=True)
@@ -37,7 +44,8 @@ class Snapshot:
     jobs_version: int
     next_run_time: str
     trigger: str | None
-    trigger_for: str | None
+    trigger_for: str
+    trigger_version: int
     adopted_through: str | None
     ejecting_until: int | None
     from_helm: bool
@@ -47,7 +55,7 @@ class Snapshot:
         meta, status = body["metadata"], body.get("status", {})
         annotations, ledger = meta.get("annotations", {}), status.get("ledger", {})
         created = parse_time(meta["creationTimestamp"])
-        trigger, jobs_version = annotations.get(names.TRIGGER) or None, ledger.get("jobsVersion")
+        trigger = annotations.get(names.TRIGGER) or None
         return cls(
             Identity(intern(meta["namespace"]), meta["name"], created, meta["uid"]),
             version=int(meta["resourceVersion"]),
@@ -57,10 +65,11 @@ class Snapshot:
             status=_compact(status),
             has_own_ledger=bool(ledger) and ledger.get("uid", meta["uid"]) == meta["uid"],
             writer=str(ledger["writer"]) if "writer" in ledger else None,
-            jobs_version=jobs_version if isinstance(jobs_version, int) else 0,
+            jobs_version=_number(ledger.get("jobsVersion")),
             next_run_time=status.get("nextRunTime", ""),
             trigger=names.digest(trigger) if trigger and len(trigger) > _MAX_TRIGGER else trigger,
-            trigger_for=annotations.get(names.TRIGGER_FOR),
+            trigger_for=annotations.get(names.TRIGGER_FOR, "")[:_MAX_TRIGGER_FOR],
+            trigger_version=_number(ledger.get("triggerVersion")),
             adopted_through=annotations.get(names.ADOPTED_THROUGH),
             ejecting_until=time_or_none(annotations.get(names.EJECTING_UNTIL)),
             from_helm=names.HELM_RELEASE in annotations,
@@ -71,6 +80,15 @@ class Snapshot:
         return self.identity.namespace, names.label_value(self.identity.name)
 
 
+class TriggerValue(NamedTuple):
+    """A value of the trigger annotation, as the watch first showed it."""
+
+    uid: str
+    version: int
+    value: str
+    trigger_for: str
+
+
 class PeriodicJobCache:
     """The newest snapshot of each PeriodicJob. It calls `on_change` for each that changes."""
 
@@ -78,9 +96,31 @@ class PeriodicJobCache:
         self.snapshots: dict[Key, Snapshot] = {}
         self.on_change: Callable[[Key], None] = lambda _: None
         self.listed = asyncio.Event()
+        self.triggers: dict[Key, list[TriggerValue]] = {}
+        """The last value that status has dealt with, and all that the watch has shown since."""
         self._objects = objects
 
     def update(self, snapshot: Snapshot) -> None:
+        """Take in a snapshot from the watch, which shows every version, and in order."""
+        if snapshot.trigger or snapshot.key in self.triggers:
+            self._note_trigger(snapshot)
+        self.refresh(snapshot)
+
+    def _note_trigger(self, snapshot: Snapshot) -> None:
+        uid, values = snapshot.identity.uid, self.triggers.setdefault(snapshot.key, [])
+        if values and snapshot.version <= values[-1].version:
+            return
+        if values and values[-1].uid != uid:
+            values.clear()
+        if snapshot.trigger and not (values and values[-1].value == snapshot.trigger):
+            values.append(
+                TriggerValue(uid, snapshot.version, snapshot.trigger, snapshot.trigger_for)
+            )
+            self.on_change(snapshot.key)
+        done = bisect_right(values, snapshot.trigger_version, key=lambda each: each.version)
+        del values[: max(0, done - 1, len(values) - _MAX_TRIGGER_VALUES)]
+
+    def refresh(self, snapshot: Snapshot) -> None:
         """Keep a snapshot if it is newer, and forget the deleted Jobs that its status counts."""
         key = snapshot.key
         known = self.snapshots.get(key)
@@ -94,6 +134,7 @@ class PeriodicJobCache:
         known = self.snapshots.get(snapshot.key)
         if known and known.version <= snapshot.version:
             del self.snapshots[snapshot.key]
+            self.triggers.pop(snapshot.key, None)
             self.on_change(snapshot.key)
 
     def forget_unowned_objects(self) -> None:

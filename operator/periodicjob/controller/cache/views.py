@@ -6,6 +6,7 @@ from typing import Self
 
 from periodicjob.api import names
 from periodicjob.api.base import Json
+from periodicjob.api.spec import MAX_RETRIES
 from periodicjob.api.status import Trigger
 from periodicjob.api.times import parse_time
 from periodicjob.controller.cache.pod_status import (
@@ -22,6 +23,7 @@ from periodicjob.manifests.timerpod import TerminationMessage, termination_messa
 
 Key = tuple[str, str]
 """A namespace and the value of the name label, which anybody can put on an object."""
+_ATTEMPTS = {str(number): number for number in range(1, MAX_RETRIES + 2)}
 
 
 @dataclass(slots=True, eq=False)
@@ -79,13 +81,16 @@ class JobView(View):
     created: int
     trigger: Trigger | None
     """This is None unless the operator made the Job."""
+    run_id: str | None
+    """This is None if the Job's name follows from its trigger and times."""
+    attempt: int | None
     scheduled: int | None
     due: int | None
     suspended: bool
     keep: bool
     """It must outlast a late request from the CronJob controller for the same run."""
     prepared: str | None
-    """If the Job is held or was prewarmed, the digest of the spec that it was made from."""
+    """If the Job is held or was prewarmed, the digest of what it was made from."""
     hold_token: str | None
     """While it is held, the annotation that a patch must name to release it."""
     gated: bool
@@ -122,6 +127,8 @@ class JobView(View):
             *_common_fields(body),
             created=created,
             trigger=next((t for t in Trigger if t == annotations.get(jobs.RUN_TRIGGER)), None),
+            run_id=annotations.get(jobs.RUN_ID),
+            attempt=_ATTEMPTS.get(annotations.get(jobs.ATTEMPT)),
             scheduled=time_or_none(annotations.get(jobs.SCHEDULED_TIME)),
             due=native or time_or_none(annotations.get(jobs.DUE_TIME)),
             suspended=spec.get("suspend", False),

@@ -14,7 +14,13 @@ from periodicjob.controller.context import ReconcileContext
 from periodicjob.controller.jobs.recovery import sync_jobs
 from periodicjob.runs.decide import Stop
 from periodicjob.runs.rules import Rules
-from periodicjob.runs.transitions import NoRunReason, apply_edit, count_passed_slots, enqueue_run
+from periodicjob.runs.transitions import (
+    NoRunReason,
+    apply_edit,
+    count_passed_slots,
+    end_pause,
+    enqueue_run,
+)
 
 
 class HandOverReason(Enum):
@@ -25,6 +31,7 @@ class HandOverReason(Enum):
     CRON_JOBS_REFUSED = "its CronJobs can't be applied"
     CRON_JOBS_DIFFER = "a CronJob is missing, was edited, or waits for a Job on a failed node"
     RUN_OUTSIDE_CRON = "a run is waiting that a CronJob would not start, or would lose"
+    BACKFILL = "a backfill is being served"
     SLOT_DURING_RUN = "a slot is about to be due during a run"
     SLOT_WILL_NOT_RUN = "a slot is to be counted as not run"
     JOB_NOT_CREATED = "the CronJob controller has not created a due run's Job"
@@ -88,12 +95,13 @@ class BaseEngine(ABC):
         await sync_jobs(ctx)
         # The new schedule's past slots never run, but they are the best count of the old one's.
         count_passed_slots(ctx.state, ctx.rules, now, self._reason_for_unseen_slots())
+        end_pause(ctx.state)
 
     def _reason_for_unseen_slots(self) -> NoRunReason:
         return NoRunReason.OUTAGE
 
-    def add_manual_run(self, ctx: ReconcileContext, run: Run) -> None:
-        """Make a manual run wait for the engine to start it."""
+    def add_requested_run(self, ctx: ReconcileContext, run: Run) -> None:
+        """Make a requested run wait for the engine to start it."""
         enqueue_run(ctx.state, run)
 
     @abstractmethod

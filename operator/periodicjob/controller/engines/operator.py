@@ -6,8 +6,9 @@ It is also the active engine between the other two, and whenever a CronJob would
 from contextlib import suppress
 from itertools import takewhile
 
+from periodicjob.api.names import job_name
 from periodicjob.api.spec import Engine
-from periodicjob.api.status import Result, Run, ScheduleState, Trigger
+from periodicjob.api.status import Result, Run, ScheduleState
 from periodicjob.api.times import MINUTE, SECOND
 from periodicjob.controller.cache.views import JobView
 from periodicjob.controller.causes import Cause, set_cause
@@ -15,17 +16,17 @@ from periodicjob.controller.context import ReconcileContext
 from periodicjob.controller.engines.base import Actions, BaseEngine, HandOverReason
 from periodicjob.controller.engines.spreading import ReservationSpreader
 from periodicjob.controller.jobs.deleting import DELETIONS_AT_ONCE, withdraw_job
-from periodicjob.controller.jobs.held import prepare_job, release_job
+from periodicjob.controller.jobs.held import job_digest, prepare_job, prepared_job, release_job
 from periodicjob.controller.jobs.prewarm import lift_gates, runs_to_prewarm
 from periodicjob.controller.jobs.stopping import settle_stops
 from periodicjob.controller.resource.children import NameTaken
 from periodicjob.kube.errors import NO_ANSWER, ApiError
+from periodicjob.runs.attempts import end_attempt
 from periodicjob.runs.decide import advance, reconsider_refused
 from periodicjob.runs.rules import Rules
 from periodicjob.runs.transitions import (
     apply_suspension,
     begin_run,
-    finish_run,
     rename_slots,
     return_to_waiting,
     waiting_slots,
@@ -100,7 +101,7 @@ class OperatorEngine(BaseEngine):
                 await _reserve_due_run(ctx, run)
         except ApiError as error:
             self._back_off(ctx, unreserved, error)
-        return [run for run in runs if _prepared_job(ctx, run)]
+        return [run for run in runs if prepared_job(ctx, run)]
 
     async def start_reserved_runs(self, ctx: ReconcileContext) -> None:
         """Bring the schedule state up to now, and start the due runs that status has reserved."""
@@ -111,7 +112,7 @@ class OperatorEngine(BaseEngine):
     async def start_runs(self, ctx: ReconcileContext, runs: list[Run]) -> None:
         """Make due runs active and release their Jobs, if the stored status reserves them."""
         for run in runs:
-            if not ((job := _prepared_job(ctx, run)) and ctx.reservations.allows(job)):
+            if not ((job := prepared_job(ctx, run)) and ctx.reservations.allows(job)):
                 continue
             _make_active(ctx.state, run, ctx.now())
             try:
@@ -122,7 +123,7 @@ class OperatorEngine(BaseEngine):
                     ctx.reservations.suspect_release(run, job)
                 self._back_off(ctx, runs, error)
                 return
-            run.job, run.start_time = run.id, max(ctx.now(), run.due_time)
+            run.job, run.start_time = job.name, max(ctx.now(), run.due_time)
             set_cause(run, None)
             ctx.reservations.remove(job)
             self._refusals = self._retry_at = 0
@@ -166,7 +167,7 @@ class OperatorEngine(BaseEngine):
         elif warm or coming:
             ctx.requeue.at(max(self._retry_at, ctx.now() + SECOND // 10))
         runs = [] if ctx.services.stopping else [*_refused_runs(ctx.state), *coming]
-        ctx.reservations.replace_all((run, job) for run in runs if (job := _prepared_job(ctx, run)))
+        ctx.reservations.replace_all((run, job) for run in runs if (job := prepared_job(ctx, run)))
 
     def _schedule_reservation(self, ctx: ReconcileContext) -> list[Run]:
         """Have the spreader pick a time to reserve the next run, and return the run from then on.
@@ -190,23 +191,26 @@ class OperatorEngine(BaseEngine):
         if not (prepared := ctx.jobs.prepared()):
             return
         reserved = {each.uid for each in ctx.reservations.listed}
-        warm = {run.id for run in _runs_to_prewarm(ctx)[0]}
+        warm = {run.id: job_digest(ctx, run) for run in _runs_to_prewarm(ctx)[0]}
         for job in list(prepared.values())[:DELETIONS_AT_ONCE]:
             if job.uid in reserved:
                 continue
-            if job.prepared != ctx.accepted.digest:
+            if job.prepared != warm.get(job.name, ctx.accepted.digest):
                 await self._withdraw_outdated(ctx, job)
             elif job.name not in warm:
                 why = "its run is not about to start any more"
                 await withdraw_job(ctx.client, ctx.requeue, job, why)
 
     async def _withdraw_outdated(self, ctx: ReconcileContext, job: JobView) -> None:
-        """Delete a Job from an earlier spec. If that fails, a due run of its name shows why."""
+        """Delete an outdated Job. If that fails, a due run of its name shows why."""
+        why = "it was made from an earlier spec"
+        if (job.prepared or "").startswith(ctx.accepted.digest):
+            why = "its run is no longer about to start with these variables"
         try:
-            await withdraw_job(ctx.client, ctx.requeue, job, "it was made from an earlier spec")
+            await withdraw_job(ctx.client, ctx.requeue, job, why)
         except ApiError as error:
             due = advance(ctx.state, ctx.rules, ctx.now()).start if _makes_jobs(ctx) else []
-            if blocked := [run for run in due if run.id == job.name]:
+            if blocked := [run for run in due if job_name(run) == job.name]:
                 self._back_off(ctx, blocked, error)
             raise
         if job.deleted:
@@ -218,13 +222,9 @@ def _makes_jobs(ctx: ReconcileContext) -> bool:
     return ctx.ledger.active_engine is Engine.OPERATOR and ctx.rules.engine is not Engine.IN_POD
 
 
-def _prepared_job(ctx: ReconcileContext, run: Run) -> JobView | None:
-    return ctx.jobs.prepared_for(run.id, ctx.accepted.digest)
-
-
 def _may_start(ctx: ReconcileContext, run: Run) -> bool:
     """Return whether the run has a prepared Job that the stored status reserves."""
-    job = _prepared_job(ctx, run)
+    job = prepared_job(ctx, run)
     return job is not None and ctx.reservations.allows(job)
 
 
@@ -234,9 +234,10 @@ async def _reserve_due_run(ctx: ReconcileContext, run: Run) -> None:
         job = await prepare_job(ctx, run)
     except NameTaken:
         _make_active(ctx.state, run, ctx.now())
-        text = f"Job {run.id} exists and is not this PeriodicJob's"
+        text = f"Job {job_name(run)} exists and is not this PeriodicJob's"
         set_cause(run, Cause(NameTaken.REASON, text))
-        finish_run(ctx.state, run, Result.FAILED, ctx.now())
+        end_attempt(ctx.state, ctx.rules, run, Result.FAILED, ctx.now())
+        ctx.requeue.immediately()
         return
     if job is None:
         return
@@ -244,12 +245,12 @@ async def _reserve_due_run(ctx: ReconcileContext, run: Run) -> None:
         ctx.reservations.add(run, job)
     else:  # The CronJob controller got there first.
         _make_active(ctx.state, run, ctx.now())
-        run.job = run.id
+        run.job = job.name
 
 
 async def _prepare_ahead(ctx: ReconcileContext, run: Run) -> None:
     """Create the Job of a run that is not due yet. With prewarm, let it make its gated pods."""
-    prewarm = bool(ctx.rules.spec.prewarm) and run.trigger is Trigger.SCHEDULE
+    prewarm = bool(ctx.rules.spec.prewarm) and run.is_slot
     with suppress(NameTaken):  # That is reported when the run is due.
         job = await prepare_job(ctx, run, prewarm=prewarm)
         if job and job.hold_token and job.gated:

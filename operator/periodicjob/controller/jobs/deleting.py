@@ -1,5 +1,6 @@
 """Deleting Jobs. Each deletion is logged, and that of an unfinished Job gets an Event too."""
 
+from periodicjob.api.names import job_name
 from periodicjob.api.spec import Spec
 from periodicjob.api.times import SECOND
 from periodicjob.controller.cache.views import JobView
@@ -52,7 +53,7 @@ async def delete_old_jobs(ctx: ReconcileContext) -> None:
 
 def past_history_limits(owned: OwnedJobs, spec: Spec, synced_version: int) -> list[JobView]:
     """Return the counted Jobs that the limits have no room for. A CronJob deletes its own."""
-    active = {run.id for run in owned.record.active}
+    active = {job_name(run) for run in owned.record.active}
     room = {False: spec.successful_jobs_history_limit, True: spec.failed_jobs_history_limit}
     counted = [
         job

@@ -3,8 +3,10 @@
 from collections.abc import Collection, Sequence
 from itertools import takewhile
 
-from periodicjob.api.status import ScheduleState
+from periodicjob.api.names import job_name
+from periodicjob.api.status import ScheduleState, Trigger
 from periodicjob.api.times import SECOND
+from periodicjob.controller.cache.views import JobView
 from periodicjob.controller.resource.owned_jobs import OwnedJobs
 from periodicjob.controller.resource.reservations import UnconfirmedStarts
 from periodicjob.runs.rules import Rules
@@ -42,7 +44,7 @@ def lacks_a_job(
     if not (active or through):
         return False
     jobs = owned.not_held()
-    missing = (run for run in active if run.id not in jobs and (run.job or unconfirmed_starts))
+    missing = (r for r in active if job_name(r) not in jobs and (r.job or unconfirmed_starts))
     if any(run.id not in excused for run in missing):
         return True
     if through and rules.spec.after_finish is not None:
@@ -57,11 +59,18 @@ def depends_on_pods(state: ScheduleState, owned: OwnedJobs, *, has_unseen_starts
     """Return whether a pod that the cache lacks would change what is concluded about a run."""
     if not any(job.failure or job.deleted or job.prepared for job in owned.objects.jobs.values()):
         return False
-    active, pods = {run.id for run in state.record.active}, owned.pods_by_owner()
+    active, pods = {job_name(run) for run in state.record.active}, owned.pods_by_owner()
+    waiting = {job_name(run) for run in state.position.waiting}
     return any(
         (job.failure and job.uid not in pods and not job.deleted)
         or (job.deleted and not job.ended and job.name in active)
         or (job.prepared and has_unseen_starts)
         for job in owned.not_held().values()
-        if job.name in active or not job.ended or (job.due or 0) > state.position.cursor
+        if job.name in active or job.name in waiting or not job.ended or _is_ahead(job, state)
     )
+
+
+def _is_ahead(job: JobView, state: ScheduleState) -> bool:
+    """Return whether a Job is for a slot that the cursor has yet to reach."""
+    is_slot = job.trigger in (None, Trigger.SCHEDULE) and (job.attempt or 1) == 1
+    return is_slot and (job.due or 0) > state.position.cursor

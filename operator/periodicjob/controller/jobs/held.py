@@ -14,6 +14,7 @@ from periodicjob.api.base import Json
 from periodicjob.api.ledger import Reserved
 from periodicjob.api.spec import Spec
 from periodicjob.api.status import Run, Trigger
+from periodicjob.controller.cache.requests import OpenRequest
 from periodicjob.controller.cache.views import JobView, PodView
 from periodicjob.controller.context import ReconcileContext
 from periodicjob.controller.jobs.deleting import withdraw_job
@@ -24,26 +25,60 @@ from periodicjob.kube.client import Api
 from periodicjob.kube.errors import ApiError
 from periodicjob.kube.kinds import JOB, POD
 from periodicjob.manifests import jobs
+from periodicjob.runs.record import last_success
+from periodicjob.runs.variables import run_variables
 
 _PROBE_SECONDS = 5
 _FAILED_TEST = 422
 """The answer to a JSON patch whose `test` does not hold."""
 
 
+def _request_of(ctx: ReconcileContext, run: Run) -> OpenRequest | None:
+    served = next((each for each in ctx.served if each.name == run.request), None)
+    return ctx.live_request(served) if served else None
+
+
+def job_digest(ctx: ReconcileContext, run: Run) -> str | None:
+    """Return a digest of all that a run's Job is made from, or None if its request is cancelled.
+
+    It begins with the spec's digest, and for most runs is just that.
+    """
+    parts: list[object] = []
+    if run.request:
+        if (request := _request_of(ctx, run)) is None:
+            return None
+        # Until status has the run, a successor may give its id to another request or slot.
+        parts += [request.uid, run.scheduled_time]
+    if ctx.rules.spec.last_success_env:
+        parts.append(last_success(ctx.state.record))
+    return ctx.accepted.digest + (f"-{names.digest(repr(parts))}" if parts else "")
+
+
+def prepared_job(ctx: ReconcileContext, run: Run) -> JobView | None:
+    """Return a run's prepared Job, unless it has none or one that is out of date."""
+    job = ctx.jobs.prepared().get(names.job_name(run))
+    return job if job and job.prepared == job_digest(ctx, run) else None
+
+
 async def prepare_job(ctx: ReconcileContext, run: Run, *, prewarm: bool = False) -> JobView | None:
     """Create the run's Job, held, unless it has one. Raise NameTaken if another has its name.
 
-    The result may be a Job of ours that has been started already. It is None while a Job from an
-    earlier spec has the name. That one loses its reservation here, and is withdrawn once status
-    says so: the absence of a reserved Job would mean that its run may have started.
+    The result may be a Job of ours that has been started already. It is None if the run's request
+    is cancelled, and while an outdated Job has the name. That one loses its reservation here, and
+    is withdrawn once status says so: the absence of a reserved Job would mean that its run may have
+    started.
     """
-    client, digest, reservations = ctx.client, ctx.accepted.digest, ctx.reservations
-    if existing := ctx.jobs.prepared().get(run.id):
+    client, reservations, name = ctx.client, ctx.reservations, names.job_name(run)
+    if (digest := job_digest(ctx, run)) is None:
+        return None
+    if existing := ctx.jobs.prepared().get(name):
         if existing.prepared == digest:
             return existing
         reservations.remove(existing)
         return None
-    body = jobs.job(ctx.rules, run)
+    inputs = request.inputs() if (request := _request_of(ctx, run)) else None
+    variables = run_variables(ctx.rules, run, inputs, last_success(ctx.state.record))
+    body = jobs.job(ctx.rules, run, variables)
     body = jobs.kept(body) if reservations.must_keep_job(run) else body
     body = jobs.held(jobs.gated(body) if prewarm else body, digest, reservations.next_token())
     job = await _create_or_get(client, body)
@@ -53,9 +88,9 @@ async def prepare_job(ctx: ReconcileContext, run: Run, *, prewarm: bool = False)
         if job.owner != ctx.identity.uid:
             why = "an earlier PeriodicJob of this name made it"
             await withdraw_job(client, ctx.requeue, job, why)
-        raise ApiError(409, f"Job {run.id} is being replaced")
+        raise ApiError(409, f"Job {name} is being replaced")
     if not is_ours:
-        raise NameTaken(JOB, run.id)
+        raise NameTaken(JOB, name)
     return job
 
 

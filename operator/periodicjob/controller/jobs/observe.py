@@ -1,6 +1,7 @@
 """Updating the schedule state from the Jobs and pods in the cache. This makes no requests."""
 
 from periodicjob.api.ledger import Ledger
+from periodicjob.api.names import job_name
 from periodicjob.api.spec import Engine
 from periodicjob.api.status import Position, Result, Run, ScheduleState, Trigger
 from periodicjob.api.times import MINUTE, SECOND
@@ -9,13 +10,16 @@ from periodicjob.controller.causes import set_cause
 from periodicjob.controller.context import ReconcileContext
 from periodicjob.controller.jobs.tracking import track
 from periodicjob.controller.resource.owned_jobs import OwnedJobs
+from periodicjob.runs.attempts import end_attempt
+from periodicjob.runs.decide import may_replace
 from periodicjob.runs.rules import Rules
-from periodicjob.runs.transitions import NoRunReason, adopt_run, finish_run, is_same_run, next_due
+from periodicjob.runs.transitions import NoRunReason, adopt_run, is_same_run, next_due
 
 _SKEW = 5 * MINUTE
 """A Job that claims to be due later than this from now is no run of ours."""
 _REPLACED_WITHIN = 2 * SECOND
 """By our clock, the CronJob controller may replace a Job this long before the next slot."""
+_FAILED_BY_POLICY = "PodFailurePolicy"
 
 
 def observe_jobs(
@@ -28,10 +32,10 @@ def observe_jobs(
     """
     state, owned, synced = ctx.state, ctx.jobs, ctx.job_sync.version
     jobs, pods = owned.not_held(), owned.pods_by_owner()
-    active = {run.id for run in state.record.active}
+    active = {job_name(run) for run in state.record.active}
     update_active_runs(ctx)
     # After an edit, a CronJob's Job can look like that of another slot.
-    counted = {run.job for run in state.record.history}
+    counted = {run.job for run in (*state.record.history, *state.position.waiting)}
     copies = {job.uid for job in jobs.values() if _is_unseen_copy(job, owned, ctx.ledger, synced)}
     unexpected = []
     for job in sorted(jobs.values(), key=lambda job: job.due or job.created):
@@ -54,7 +58,7 @@ def update_active_runs(ctx: ReconcileContext) -> None:
     """Update the active runs from their Jobs and pods, and count those that have ended."""
     owned = ctx.jobs
     jobs, pods = owned.not_held(), owned.pods_by_owner()
-    tracked = [(run, jobs[run.id]) for run in ctx.state.record.active if run.id in jobs]
+    tracked = [(run, job) for run in ctx.state.record.active if (job := jobs.get(job_name(run)))]
     for run, job in sorted(tracked, key=lambda pair: pair[1].ended or 0):
         if run.job or not owned.is_prepared(job):
             _update_run(ctx, run, job, pods.get(job.uid, []))
@@ -67,9 +71,10 @@ def _update_run(ctx: ReconcileContext, run: Run, job: JobView, pods: list[PodVie
         # The status had no room for this run, and stored only its id.
         own = run_of(job, ctx.jobs, ctx.rules)
         run.trigger, run.scheduled_time = own.trigger, own.scheduled_time
-        run.due_time, run.start_time = own.due_time, own.start_time
+        run.due_time, run.start_time, run.attempt = own.due_time, own.start_time, own.attempt
     slack = _REPLACED_WITHIN if ctx.ledger.active_engine is Engine.CRON_JOB else 0
-    replaced = job.is_deleting and _is_replacement_due(ctx.state, ctx.rules, now + slack)
+    may_be_replaced = job.is_deleting and (slack > 0 or run.trigger is not Trigger.BACKFILL)
+    replaced = may_be_replaced and _is_replacement_due(ctx.state, ctx.rules, now + slack)
     progress = track(run, job, pods, now, warnings=warnings.causes, replaced=replaced)
     run.job, run.pod = job.name, progress.pod
     run.result, run.start_time = progress.result, progress.start_time
@@ -77,7 +82,10 @@ def _update_run(ctx: ReconcileContext, run: Run, job: JobView, pods: list[PodVie
     if progress.result is Result.SUCCEEDED:
         run.exit_code = 0
     if progress.completion_time is not None:
-        finish_run(ctx.state, run, progress.result, progress.completion_time)
+        is_hopeless = job.failure is not None and job.failure.reason == _FAILED_BY_POLICY
+        end_attempt(
+            ctx.state, ctx.rules, run, progress.result, progress.completion_time, last=is_hopeless
+        )
     ctx.requeue.at(progress.recheck_at)
     for view in progress.unexplained:
         ctx.requeue.at(warnings.request(view, now))
@@ -87,7 +95,7 @@ def _is_replacement_due(state: ScheduleState, rules: Rules, time: int) -> bool:
     """Return whether the policy lets the CronJob controller, or us, replace a Job by then."""
     if not rules.replaces:
         return False
-    dues = (next_due(state, rules), *(run.due_time for run in state.position.waiting))
+    dues = (next_due(state, rules), *(r.due_time for r in state.position.waiting if may_replace(r)))
     return any(due is not None and due <= time for due in dues)
 
 
@@ -99,7 +107,8 @@ def run_of(job: JobView, owned: OwnedJobs, rules: Rules) -> Run:
         return manual_run_of(job, scheduled)
     started = (job.trigger and job.start_time) or job.created
     return Run(
-        id=job.name,
+        id=job.run_id or job.name,
+        attempt=job.attempt,
         job=job.name,
         trigger=job.trigger or Trigger.SCHEDULE,
         scheduled_time=scheduled,
@@ -148,6 +157,6 @@ def _is_unseen_copy(job: JobView, owned: OwnedJobs, ledger: Ledger, synced_versi
 
 def _is_expected(run: Run, position: Position, now: int) -> bool:
     """Return whether a run is one that waits, or a slot that the cursor has yet to reach."""
-    if run.trigger is Trigger.SCHEDULE and run.scheduled_time > position.cursor:
+    if run.is_slot and run.scheduled_time > position.cursor:
         return run.due_time <= now + _SKEW
     return any(is_same_run(run, waiting) for waiting in position.waiting)

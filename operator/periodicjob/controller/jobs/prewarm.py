@@ -13,12 +13,13 @@ from periodicjob.kube.kinds import JOB, POD
 from periodicjob.manifests.jobs import GATE, time_limit
 from periodicjob.runs.rules import Rules
 from periodicjob.runs.transitions import next_slot, waiting_slots
+from periodicjob.runs.upcoming import are_slots_held_up
 
 
 def runs_to_prewarm(state: ScheduleState, rules: Rules, now: int) -> tuple[list[Run], int | None]:
     """Return the runs that should have a gated pod by now, and when the next one should."""
     lead = rules.spec.prewarm
-    if not lead or state.position.suspended:
+    if not lead or are_slots_held_up(state, rules):
         return [], None
     slot = next_slot(state, rules)
     runs = [*waiting_slots(state)[:1], *([] if slot is None else [rules.slot_run(slot)])]

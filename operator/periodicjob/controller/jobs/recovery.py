@@ -10,6 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 from periodicjob.api.ledger import Ledger, Reserved
+from periodicjob.api.names import job_name
 from periodicjob.api.spec import Engine
 from periodicjob.api.status import Result, Run, ScheduleState, Trigger
 from periodicjob.controller.cache.job_history import Replay
@@ -28,14 +29,12 @@ from periodicjob.controller.jobs.observe import adopt_job, manual_run_of, observ
 from periodicjob.controller.jobs.tracking import first_given_up, live_pods
 from periodicjob.kube.errors import NO_ANSWER, ApiError
 from periodicjob.kube.kinds import CRON_JOB, JOB, POD
-from periodicjob.runs.attempts import lose_all
+from periodicjob.runs.attempts import end_attempt, lose_runs, lose_unreserved
 from periodicjob.runs.rules import Rules
 from periodicjob.runs.transitions import (
     NoRunReason,
-    count_not_run,
     count_passed_slots,
     enqueue_slots,
-    finish_run,
 )
 from periodicjob.runs.upcoming import is_any_due
 
@@ -76,7 +75,7 @@ async def sync_jobs(ctx: ReconcileContext) -> None:
         _end_runs_without_job(ctx, unstarted_too=bool(search.lost_through))
         _count_cron_job_slots(ctx, cron_through, search.no_job_means)
     if search.lost_through:
-        lose_all(ctx.state, ctx.rules, search.lost_through)
+        lose_unreserved(ctx.state, ctx.rules, search.lost_through)
     for pods in _pods_without_job(ctx).values():
         ctx.requeue.at(first_given_up(pods))
     ctx.reservations.confirm_starts()
@@ -115,15 +114,15 @@ def _mark_reserved_run_lost(
     state: ScheduleState, rules: Rules, reserved: Reserved, now: int
 ) -> None:
     enqueue_slots(state, rules, reserved.slot or 0)
-    waiting = [run for run in state.position.waiting if run.id == reserved.run]
-    count_not_run(state, waiting, NoRunReason.UNKNOWN, now)
-    for run in [run for run in state.record.active if run.id == reserved.run]:
-        _finish_as_lost(state, run, now)
+    waiting = [run for run in state.position.waiting if job_name(run) == reserved.run]
+    lose_runs(state, rules, waiting, now)
+    for run in [run for run in state.record.active if job_name(run) == reserved.run]:
+        _end_as_lost(state, rules, run, now)
 
 
-def _finish_as_lost(state: ScheduleState, run: Run, now: int) -> None:
+def _end_as_lost(state: ScheduleState, rules: Rules, run: Run, now: int) -> None:
     set_cause(run, _NO_TRACE)
-    finish_run(state, run, Result.LOST, now)
+    end_attempt(state, rules, run, Result.LOST, now)
 
 
 def _lacks_a_job(ctx: ReconcileContext, cron_through: int) -> bool:
@@ -170,12 +169,12 @@ def _end_runs_without_job(ctx: ReconcileContext, *, unstarted_too: bool) -> None
     """End as Lost the active runs whose Jobs have left no trace, unless a pod is still alive."""
     jobs, now = ctx.jobs.not_held(), ctx.now()
     active = ctx.state.record.active
-    vanished = [run for run in active if run.id not in jobs and (run.job or unstarted_too)]
+    vanished = [run for run in active if job_name(run) not in jobs and (run.job or unstarted_too)]
     alive = tuple(run.id for run in vanished if _live_pods_of(run, ctx.objects, now))
     ctx.job_sync.runs_without_job = alive
     for run in vanished:
         if run.id not in alive:
-            _finish_as_lost(ctx.state, run, now)
+            _end_as_lost(ctx.state, ctx.rules, run, now)
 
 
 def _pods_without_job(ctx: ReconcileContext) -> dict[str, list[PodView]]:
@@ -216,7 +215,7 @@ def _accounted_version(ctx: ReconcileContext) -> int:
     if has_gap and is_any_due(ctx.state, ctx.rules, ctx.now() + CRON_JOB_LAG):
         return 0
     # A run lasts until the pods of its deleted Job have shut down.
-    active = {run.id for run in ctx.state.record.active}
+    active = {job_name(run) for run in ctx.state.record.active}
     deleted = (job for job in ctx.objects.jobs.values() if job.deleted and job.name in active)
     return min([int(informer.version), *(job.version - 1 for job in deleted)])
 
@@ -228,8 +227,8 @@ async def _count_unexpected_job(ctx: ReconcileContext, job: JobView) -> None:
     run = run_of(job, ctx.jobs, ctx.rules)
     is_scheduling = ctx.snapshot.writer is not None and not ctx.ledger.awaits_cron_job
     ran_before = job.trigger or any(each.job == job.name for each in ctx.state.record.history)
-    if is_scheduling and ran_before and run.trigger is not Trigger.MANUAL:
-        # Its slot has been counted, so somebody has created the Job again under its old name.
+    if is_scheduling and ran_before and (job.run_id or run.trigger is not Trigger.MANUAL):
+        # Its run has been counted, so somebody has created the Job again under its old name.
         run = manual_run_of(job, run.scheduled_time)
     adopt_job(ctx, run, job, NoRunReason.OUTAGE)
     ctx.requeue.immediately()

@@ -10,8 +10,8 @@ from periodicjob.controller.jobs.observe import update_active_runs
 from periodicjob.controller.jobs.tracking import REPLACED, first_given_up, live_pods
 from periodicjob.controller.resource.owned_jobs import OwnedJobs
 from periodicjob.kube.kinds import JOB, POD
+from periodicjob.runs.attempts import end_attempt
 from periodicjob.runs.decide import Stop
-from periodicjob.runs.transitions import finish_run
 
 _NEVER_STARTED = Cause("PendingTimeout", "no container had started when a newer run was due")
 
@@ -55,7 +55,7 @@ async def stop_runs(ctx: ReconcileContext, stops: list[Stop]) -> None:
 def _job_to_delete(stop: Stop, owned: OwnedJobs) -> JobView | None:
     """Return the run's Job, unless the run has ended or no longer needs to be stopped."""
     run = stop.run
-    if run.completion_time or not (job := owned.not_held().get(run.job or "")):
+    if run.completion_time or run.is_retrying or not (job := owned.not_held().get(run.job or "")):
         return None
     # A pending run whose Job has been deleted ends by itself, when its pods have gone.
     if stop.result is Result.FAILED and (job.deleted or run.result is Result.RUNNING):
@@ -71,7 +71,7 @@ def _cause_of(stop: Stop, pods: list[PodView]) -> Cause:
 
 
 def _end_run(ctx: ReconcileContext, stop: Stop, pods: list[PodView]) -> None:
-    """Give a stopped run its cause, and count it unless the next run has to wait for its pods."""
+    """Give a stopped run its cause, and end it unless the next run has to wait for its pods."""
     if stop.result is Result.REPLACED or not stop.run.reason:
         set_cause(stop.run, _cause_of(stop, pods))
     # A pod can start in the moment in which it is given up, and would overlap the next run.
@@ -79,4 +79,4 @@ def _end_run(ctx: ReconcileContext, stop: Stop, pods: list[PodView]) -> None:
     if alive and not (ctx.rules.replaces or ctx.rules.allows_overlap):
         ctx.requeue.at(first_given_up(alive))
     else:
-        finish_run(ctx.state, stop.run, stop.result, ctx.now())
+        end_attempt(ctx.state, ctx.rules, stop.run, stop.result, ctx.now())

@@ -76,6 +76,12 @@ class ResourceClient:
         if not live or live.deleting or live.identity != self.identity:
             raise Outdated(live)
 
+    async def confirm_current(self, snapshot: Snapshot) -> None:
+        """Raise Outdated unless this snapshot is the PeriodicJob's newest version."""
+        live = await self.read_periodic_job()
+        if not live or live.version != snapshot.version:
+            raise Outdated(live)
+
     def log(self, decision: str, message: str, **fields: object) -> None:
         """Log a decision about the PeriodicJob, within its limit of lines."""
         self._services.decisions.write(self.identity, decision, message, **fields)

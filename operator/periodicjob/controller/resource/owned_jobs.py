@@ -5,7 +5,7 @@ from itertools import chain
 
 from periodicjob.api import names
 from periodicjob.api.resource import Identity
-from periodicjob.api.status import Record, Trigger
+from periodicjob.api.status import Record, ScheduleState, Trigger
 from periodicjob.controller.cache.objects import OwnedObjects
 from periodicjob.controller.cache.views import CronJobView, JobView, PodView
 from periodicjob.schedule.weeks import MAX_CRON_JOBS
@@ -17,7 +17,11 @@ class OwnedJobs:
 
     identity: Identity
     objects: OwnedObjects
-    record: Record
+    state: ScheduleState
+
+    @property
+    def record(self) -> Record:
+        return self.state.record
 
     def owner_uids(self) -> set[str]:
         """Return the uids of the PeriodicJob and its CronJobs, which are what owns our Jobs."""
@@ -42,11 +46,6 @@ class OwnedJobs:
         jobs = (job for job in self.objects.jobs.values() if job.prepared and not job.deleted)
         return {job.name: job for job in jobs if self.is_prepared(job)}
 
-    def prepared_for(self, run_id: str, spec_digest: str) -> JobView | None:
-        """Return a run's prepared Job, unless it has none or one made from another spec."""
-        job = self.prepared().get(run_id)
-        return job if job and job.prepared == spec_digest else None
-
     def is_prepared(self, job: JobView) -> bool:
         """Return whether we made the Job, held or prewarmed, for a run that has not started."""
         if not (job.prepared and job.owner == self.identity.uid):
@@ -59,13 +58,16 @@ class OwnedJobs:
 
     def has_begun(self, job_name: str) -> bool:
         """Return whether an active or recent run has had a Job of this name."""
-        return any(run.job == job_name for run in (*self.record.active, *self.record.history))
+        runs = (*self.record.active, *self.state.position.waiting, *self.record.history)
+        return any(run.job == job_name for run in runs)
 
     def has_own_name(self, job: JobView) -> bool:
         """Return whether the Job is named after the run in its annotations, as a copy is not."""
         name, due = self.identity.name, job.due
         if due is None:
             return False
+        if job.run_id:
+            return job.name == names.attempt_name(job.run_id, job.attempt or 1)
         instant = job.scheduled or due if job.trigger is Trigger.SCHEDULE else due
         if job.trigger and job.name == names.run_id(name, instant, job.trigger):
             return True

@@ -13,7 +13,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from periodicjob.api.ledger import Ledger, Reserved
-from periodicjob.api.status import Run, Trigger
+from periodicjob.api.status import Run
 from periodicjob.controller.cache.views import JobView
 
 
@@ -73,7 +73,7 @@ class Reservations:
 
     def add(self, run: Run, job: JobView) -> None:
         """Reserve a run's Job, in place of any earlier Job of that run."""
-        self._list([*(each for each in self._listed if each.run != run.id), _reserved(run, job)])
+        self._list([*(each for each in self._listed if each.run != job.name), _reserved(run, job)])
 
     def remove(self, job: JobView) -> None:
         self._list(each for each in self._listed if each.uid != job.uid)
@@ -149,7 +149,7 @@ class Reservations:
 
     def must_keep_job(self, run: Run) -> bool:
         """Return whether the run's Job must stay for a while, so that such a request fails."""
-        return run.due_time <= self._keep_through
+        return run.due_time <= self._keep_through and not run.request
 
     def next_token(self) -> str:
         """Count up, and return a value for a Job's hold that no earlier request can name."""
@@ -158,5 +158,5 @@ class Reservations:
 
 
 def _reserved(run: Run, job: JobView) -> Reserved:
-    slot = run.scheduled_time if run.trigger is Trigger.SCHEDULE else None
-    return Reserved(run=run.id, uid=job.uid, due=run.due_time, slot=slot)
+    slot = run.scheduled_time if run.is_slot else None
+    return Reserved(run=job.name, uid=job.uid, due=run.due_time, slot=slot)

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from periodicjob.controller.cache.job_history import JobHistoryReplay
 from periodicjob.controller.cache.objects import ObjectCache
+from periodicjob.controller.cache.periodic_jobs import PeriodicJobCache
+from periodicjob.controller.cache.request_writes import RequestWriteQueue
+from periodicjob.controller.cache.requests import RequestCache
 from periodicjob.controller.cache.warning_events import WarningEventCache
 from periodicjob.controller.telemetry.decisions import DecisionLog
 from periodicjob.controller.telemetry.events import EventRecorder
@@ -19,6 +22,9 @@ class Services:
     api: Api
     clock: Clock
     objects: ObjectCache
+    periodic_jobs: PeriodicJobCache
+    requests: RequestCache
+    request_writes: RequestWriteQueue
     job_history: JobHistoryReplay
     warnings: WarningEventCache
     events: EventRecorder

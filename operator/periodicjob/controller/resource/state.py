@@ -1,5 +1,6 @@
 """What the leader keeps in memory about one PeriodicJob's spec, status and Jobs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from periodicjob.api.ledger import Ledger
@@ -40,6 +41,8 @@ class WorkingStatus:
     conditions: list[Condition]
     timer_runs: list[Run]
     """The runs that are active in timer pods. Those in `state` are Jobs."""
+    replica_waiting: Sequence[Run] = ()
+    """Under EveryReplica, the requested runs that wait in some pod."""
 
 
 @dataclass(slots=True)
@@ -50,3 +53,17 @@ class JobSync:
     """Every change to a Job up to this resourceVersion has been taken in."""
     runs_without_job: tuple[str, ...] = ()
     """The ids of active runs whose Jobs have left no trace, and whose pods are still alive."""
+
+
+@dataclass(slots=True)
+class RequestMemory:
+    """What is remembered of the requests that a PeriodicJob serves and makes."""
+
+    loaded_at: float = 0
+    """When its status was taken over, on the event loop's clock."""
+    trigger_version: int = 0
+    """The values of the trigger annotation up to this resourceVersion need no run."""
+    retry_at: int = 0
+    """After a failed write to a request, when the next may be sent."""
+    refusal: str | None = None
+    """Why the API server last refused to create a request."""

@@ -3,13 +3,18 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
+from functools import partial
 
 from periodicjob.api.times import SECOND
 from periodicjob.controller.cache.job_history import JobHistoryReplay
 from periodicjob.controller.cache.objects import ObjectCache
 from periodicjob.controller.cache.periodic_jobs import PeriodicJobCache
+from periodicjob.controller.cache.request_writes import RequestWriteQueue
+from periodicjob.controller.cache.requests import RequestCache
 from periodicjob.controller.cache.views import Key
 from periodicjob.controller.cache.warning_events import WarningEventCache
+from periodicjob.controller.requests.client import write_queued_status
+from periodicjob.controller.requests.untended import delete_expired_requests
 from periodicjob.controller.resource.services import Services
 from periodicjob.controller.runtime.connection import NotLeading
 from periodicjob.controller.runtime.pacing import ConcurrencyLimiter, StartBurst
@@ -24,6 +29,7 @@ from periodicjob.kube.transport import Request
 
 _BURST_POLL_SECONDS = 0.005
 _SHUTDOWN_SECONDS = 5.0
+_REQUEST_RETRY_SECONDS = 1.0
 _FREQUENT = 10 * SECOND
 """With slots this close together, the reconcile after a start is as urgent as the start."""
 
@@ -37,12 +43,16 @@ class Leader:
         clock: Clock,
         objects: ObjectCache,
         periodic_jobs: PeriodicJobCache,
+        requests: RequestCache,
         settings: Settings,
     ) -> None:
         self._services = Services(
             api=api,
             clock=clock,
             objects=objects,
+            periodic_jobs=periodic_jobs,
+            requests=requests,
+            request_writes=RequestWriteQueue(self._on_request_writes),
             job_history=JobHistoryReplay(api, objects),
             warnings=WarningEventCache(api, self._on_change),
             events=EventRecorder(api),
@@ -53,30 +63,34 @@ class Leader:
         self._periodic_jobs, self._settings = periodic_jobs, settings
         self._alarms, self._queue = Alarms(clock, self._on_alarm), WorkQueue()
         self._reconciler = Reconciler(
-            self._services, periodic_jobs, settings.identity, self._alarms, self._enqueue
+            self._services, settings.identity, self._alarms, self._enqueue
         )
         self._starts, self._burst = ConcurrencyLimiter(settings.start_connections), StartBurst()
         self._reconciles = ConcurrencyLimiter(settings.write_connections)
+        self._request_writes = ConcurrencyLimiter(settings.write_connections)
         self._busy: dict[Key, Priority | None] = {}
         """The resources that are being worked on, and how urgently each needs a reconcile next."""
         self._tasks = asyncio.TaskGroup()
 
     async def run(self) -> None:
         """Reconcile each resource now, at each change and at its alarm, until cancelled."""
-        objects = self._services.objects
+        objects, requests = self._services.objects, self._services.requests
         await objects.synced()
-        objects.on_change = self._periodic_jobs.on_change = self._on_change
+        objects.on_change = self._periodic_jobs.on_change = requests.on_change = self._on_change
+        requests.on_availability_change = self._on_change_of_all
         try:
             async with self._tasks:
-                for key in self._periodic_jobs.snapshots:
-                    self._on_change(key)
+                self._on_change_of_all()
                 self._tasks.create_task(self._alarms.run())
                 self._tasks.create_task(_while_leading(self._services.events.run))
                 self._tasks.create_task(_while_leading(self._services.warnings.run))
+                expiring = partial(delete_expired_requests, self._services)
+                self._tasks.create_task(_while_leading(expiring))
                 self._tasks.create_task(self._each_second())
                 await self._dispatch()
         finally:
-            objects.on_change = self._periodic_jobs.on_change = lambda _: None
+            objects.on_change = self._periodic_jobs.on_change = requests.on_change = lambda _: None
+            requests.on_availability_change = lambda: None
 
     async def shut_down(self) -> None:
         """Start no more runs, and take a few seconds to drop reservations and resume CronJobs."""
@@ -97,6 +111,26 @@ class Leader:
             self._enqueue(key, Priority.DUE if urgent else Priority.CHANGED)
         elif snapshot:
             self._queue.put(key, Priority.BACKLOG, snapshot.next_run_time)
+        elif self._services.requests.has_open(key):
+            self._enqueue(key, Priority.BACKLOG)
+
+    def _on_change_of_all(self) -> None:
+        for key in (*self._periodic_jobs.snapshots, *self._services.requests.open_keys()):
+            self._on_change(key)
+
+    def _on_request_writes(self, key: Key) -> None:
+        self._tasks.create_task(_while_leading(partial(self._write_to_requests, key)))
+
+    async def _write_to_requests(self, key: Key) -> None:
+        """Write the queued statuses of one resource's requests, one at a time."""
+        services = self._services
+        while write := services.request_writes.pop(key):
+            await self._request_writes.acquire()
+            with self._request_writes.releasing():
+                succeeded = await write_queued_status(services, *write)
+            if not succeeded:
+                await asyncio.sleep(_REQUEST_RETRY_SECONDS)
+                self._on_change(key)
 
     def _on_alarm(self, key: Key) -> None:
         resource = self._reconciler.resources.get(key)

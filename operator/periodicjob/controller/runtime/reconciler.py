@@ -8,12 +8,13 @@ from contextlib import suppress
 from periodicjob.api.status import clip
 from periodicjob.api.times import MINUTE, SECOND
 from periodicjob.controller import reconcile
-from periodicjob.controller.cache.periodic_jobs import PeriodicJobCache, Snapshot
+from periodicjob.controller.cache.periodic_jobs import Snapshot
 from periodicjob.controller.cache.views import Key
 from periodicjob.controller.causes import Cause
 from periodicjob.controller.context import ReconcileContext
 from periodicjob.controller.engines.spreading import ReservationSpreader
 from periodicjob.controller.managed import ManagedResource
+from periodicjob.controller.requests.untended import MissingTargets
 from periodicjob.controller.resource.client import Outdated
 from periodicjob.controller.resource.services import Services
 from periodicjob.controller.runtime.connection import NotLeading
@@ -38,14 +39,14 @@ class Reconciler:
     def __init__(
         self,
         services: Services,
-        periodic_jobs: PeriodicJobCache,
         replica: str,
         alarms: Alarms,
         enqueue: Callable[[Key, Priority], None],
     ) -> None:
         self.resources: dict[Key, ManagedResource] = {}
         self.spreader = ReservationSpreader()
-        self._services, self._periodic_jobs, self._replica = services, periodic_jobs, replica
+        self._services, self._replica = services, replica
+        self._periodic_jobs, self._missing = services.periodic_jobs, MissingTargets(services)
         self._alarms, self._enqueue = alarms, enqueue
         self._failing_since: dict[Key, int] = {}
         self._failing: dict[Key, Cause] = {}
@@ -56,8 +57,9 @@ class Reconciler:
         if snapshot := self._with_unreadable_status(key):
             await self._stall(snapshot)
         elif (resource := self._update_resource(key)) is None:
-            self._alarms.set(key, None)
             self._forget_failures(key)
+            with suppress(NotLeading):
+                self._alarms.set(key, await self._missing.answer(key))
         elif ctx := await self._attempt(resource, reconcile.reconcile):
             self._alarms.set(key, ctx.requeue.time)
             self._forget_failures(key)
@@ -89,6 +91,7 @@ class Reconciler:
         elif resource and resource.is_continued_by(snapshot):
             resource.follow(snapshot)
         else:
+            self._missing.forget(key)
             resource = self.resources[key] = ManagedResource(snapshot, self._replica, self.spreader)
         return resource
 
@@ -103,7 +106,7 @@ class Reconciler:
                 message = "the cluster went back in time, as in a restore of etcd"
                 raise ClusterRewound(message) from None
             if change.snapshot:
-                self._periodic_jobs.update(change.snapshot)
+                self._periodic_jobs.refresh(change.snapshot)
             else:
                 self._periodic_jobs.remove(resource.snapshot)
             self._enqueue(key, Priority.DUE)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from periodicjob.controller.cache.objects import ObjectCache
 from periodicjob.controller.cache.periodic_jobs import PeriodicJobCache
+from periodicjob.controller.cache.requests import RequestCache
 from periodicjob.controller.runtime.connection import only_while_leading
 from periodicjob.controller.runtime.leader import Leader
 from periodicjob.controller.runtime.settings import Settings
@@ -26,6 +27,7 @@ class OperatorReplica:
     ) -> None:
         self.objects = ObjectCache(api, namespaces)
         self.periodic_jobs = PeriodicJobCache(self.objects)
+        self.requests = RequestCache(api, clock, namespaces)
         self.leader: Leader | None = None
         self._api, self._clock, self._settings = api, clock, settings
         self._changes: asyncio.Queue[bool] = asyncio.Queue()
@@ -43,7 +45,7 @@ class OperatorReplica:
     async def run(self, holds_lease: Callable[[], bool]) -> None:
         """Watch, and run a new Leader for each time that the Lease is won, until cancelled."""
         async with asyncio.TaskGroup() as tasks:
-            for watch in self.objects.watches():
+            for watch in (*self.objects.watches(), *self.requests.watches()):
                 tasks.create_task(watch)
             tasks.create_task(self._sweep())
             leading = None
@@ -56,7 +58,12 @@ class OperatorReplica:
                 if leads:
                     api = only_while_leading(self._api, holds_lease)
                     self.leader = Leader(
-                        api, self._clock, self.objects, self.periodic_jobs, self._settings
+                        api,
+                        self._clock,
+                        self.objects,
+                        self.periodic_jobs,
+                        self.requests,
+                        self._settings,
                     )
                     leading = tasks.create_task(self.leader.run())
                 metrics.set_leading(leads)

@@ -3,41 +3,66 @@
 from typing import Literal
 
 from periodicjob.api.ledger import StoredStatus
-from periodicjob.api.status import Condition
+from periodicjob.api.spec import HISTORY_LENGTH
+from periodicjob.api.status import Condition, Run
 from periodicjob.controller.causes import INVALID_SPEC, NO_SIDECAR, Cause
 from periodicjob.controller.resource.reservations import Reservations
 from periodicjob.controller.resource.state import SpecState, WorkingStatus
-from periodicjob.controller.status.health import next_run_time
+from periodicjob.controller.status.health import next_run_time, success_expected_by
 from periodicjob.runs.record import began
+from periodicjob.runs.transitions import is_paused, retrying_runs
 
 LISTED_ACTIVE = 20
 _OWN_CONDITIONS = ("Ready", "Healthy", "Stalled")
 
 
 def build_status(
-    working: WorkingStatus, spec_state: SpecState, reservations: Reservations
+    working: WorkingStatus,
+    spec_state: SpecState,
+    reservations: Reservations,
+    waiting_requests: int = 0,
 ) -> StoredStatus:
     """Return the whole status. Its ledger is a copy, and its other parts are shared."""
-    accepted, record = spec_state.accepted, working.state.record
-    active = sorted([*record.active, *working.timer_runs], key=began)
+    accepted, record, position = spec_state.accepted, working.state.record, working.state.position
+    rules = accepted.rules if accepted else None
+    active = sorted([*record.active, *working.timer_runs, *retrying_runs(position)], key=began)
+    unlisted = [r for r in active[:-LISTED_ACTIVE] if (r.job or not r.pod) and not r.is_retrying]
+    shown = rules.spec.history_limit if rules else len(record.history)
     derived = {
-        "more_active": [run.id for run in active[:-LISTED_ACTIVE] if run.job or not run.pod],
-        "position": working.state.position if working.ledger.accepted else None,
+        "more_active": [run.id for run in unlisted if _job_tells_all(run)],
+        "unlisted": [run for run in unlisted if not _job_tells_all(run)] or None,
+        "more_history": record.history[shown:HISTORY_LENGTH] or None,
+        "position": position if working.ledger.accepted else None,
         "reserved": list(reservations.listed),
         "reserved_until": reservations.until,
     }
     return StoredStatus(
-        **dict(record) | {"active": active[-LISTED_ACTIVE:]},
+        **dict(record) | {"active": active[-LISTED_ACTIVE:], "history": record.history[:shown]},
         observed_generation=spec_state.checked_generation,
         engine=accepted and accepted.plan.engine.value,
         engine_reason=accepted and accepted.plan.reason,
         schedule=accepted and accepted.plan.timetable.summary,
-        next_run_time=next_run_time(working, accepted.rules) if accepted else None,
+        next_run_time=next_run_time(working, rules) if rules else None,
         active_count=len(active),
+        waiting_count=_count_waiting(working) + waiting_requests,
+        paused=(rules and is_paused(position, rules)) or None,
+        success_expected_by=success_expected_by(record, rules) if rules else None,
         last_trigger=working.last_trigger,
         conditions=working.conditions,
         ledger=working.ledger.model_copy(update=derived),
     )
+
+
+def _job_tells_all(run: Run) -> bool:
+    """Return whether an active run can be rebuilt from its id and its Job."""
+    return run.job == run.id and not run.request
+
+
+def _count_waiting(working: WorkingStatus) -> int:
+    """Count the runs that have no room, and those that timers have yet to take."""
+    blocked = (run for run in working.state.position.waiting if run.reason and not run.is_retrying)
+    timers = working.ledger.timers
+    return len([*blocked, *(timers.triggers if timers else ())])
 
 
 def build_conditions(

@@ -6,17 +6,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from periodicjob.api.names import job_name
 from periodicjob.api.spec import Engine
-from periodicjob.api.status import Result, Run, Trigger, clip
+from periodicjob.api.status import Record, Result, Run, clip
 from periodicjob.api.times import MINUTE, SECOND, format_duration, format_time
 from periodicjob.controller.causes import PROGRESSING, Cause, detail_of
 from periodicjob.controller.resource.owned_jobs import OwnedJobs
 from periodicjob.controller.resource.state import WorkingStatus
 from periodicjob.manifests.jobs import time_limit
 from periodicjob.runs.decide import pending_deadline
-from periodicjob.runs.record import UNHEALTHY, began
+from periodicjob.runs.record import began, last_failure
 from periodicjob.runs.rules import Rules
-from periodicjob.runs.transitions import WAITING_ITS_TURN, next_due, startable_runs
+from periodicjob.runs.transitions import is_paused, next_due, startable_runs
 
 OVERDUE = 5 * MINUTE
 STUCK = "Stuck"
@@ -34,6 +35,8 @@ class HealthInput:
     """Why the engine is not in place."""
     rules: Rules | None
     """This is None while the resource has no valid spec."""
+    outbox_problem: str | None = None
+    """Why requests can't be made."""
 
     # These are costly, and are needed for up to a thousand runs.
 
@@ -67,15 +70,17 @@ class HealthFinding(NamedTuple):
 
     cause: Cause
     since: int = 0
+    is_of_a_result: bool = False
+    """It follows from an entry of the history, which has had its own follow-ups."""
 
 
-def check_health(given: HealthInput, now: int) -> tuple[Cause | None, int | None]:
+def check_health(given: HealthInput, now: int) -> tuple[HealthFinding | None, int | None]:
     """Return the first finding that holds now, and when one that comes before it will."""
     later: list[int] = []
     for check in _CHECKS:
         for finding in check(given):
             if finding.since <= now:
-                return finding.cause, min(later, default=None)
+                return finding, min(later, default=None)
             later.append(finding.since)
     return None, min(later, default=None)
 
@@ -87,6 +92,52 @@ def _no_spec(given: HealthInput) -> Iterator[HealthFinding]:
         yield HealthFinding(
             Cause("NoValidSpec", "the last valid spec has been deleted, so no run starts")
         )
+
+
+def _paused(given: HealthInput) -> Iterator[HealthFinding]:
+    """Find a resource that skips its slots because of pauseAfterFailures."""
+    state = given.working.state
+    if given.rules and is_paused(state.position, given.rules):
+        text = (
+            f"{given.rules.spec.pause_after_failures} runs in a row failed, so slots are skipped "
+            "until the spec is edited or a requested run succeeds"
+        )
+        if run := last_failure(state.record):
+            text = ": ".join(
+                filter(None, (f"{text}; last was {run.id}", run.reason, detail_of(run)))
+            )
+        yield HealthFinding(Cause("Paused", clip(text)), is_of_a_result=True)
+
+
+def _no_recent_success(given: HealthInput) -> Iterator[HealthFinding]:
+    """Find a resource that has gone without a success for longer than expectSuccessWithin."""
+    rules, record = given.rules, given.working.state.record
+    if not (rules and (deadline := success_expected_by(record, rules))):
+        return
+    limit = format_duration(rules.spec.expect_success_within or 0)
+    since = format_time(record.last_successful_time) if record.last_successful_time else "creation"
+    text = f"no run has succeeded within {limit}, since {since}"
+    if rules.spec.suspend:
+        text += "; the resource is suspended"
+    elif failed := next(_failed(given), None):
+        text += f"; {failed.cause.message}"
+    yield HealthFinding(Cause("NoRecentSuccess", clip(text)), deadline)
+
+
+def success_expected_by(record: Record, rules: Rules) -> int | None:
+    """Return when the lack of a success makes the resource unhealthy, if it ever does."""
+    limit = rules.spec.expect_success_within
+    return limit and (record.last_successful_time or rules.identity.created) + limit
+
+
+def _follow_ups_fail(given: HealthInput) -> Iterator[HealthFinding]:
+    """Find follow-ups that can't be requested, or were not."""
+    spec = given.rules.spec if given.rules else None
+    if spec and (spec.on_success or spec.on_failure) and given.outbox_problem:
+        text = f"onSuccess and onFailure have to wait: {given.outbox_problem}"
+        yield HealthFinding(Cause("RequestsUnavailable", clip(text)))
+    if dropped := given.working.ledger.dropped_follow_up:
+        yield HealthFinding(Cause("FollowUpsDropped", dropped.message))
 
 
 def _cannot_start(given: HealthInput) -> Iterator[HealthFinding]:
@@ -110,7 +161,7 @@ def _slow_to_start(given: HealthInput) -> Iterator[HealthFinding]:
         return
     limit = format_duration(timeout)
     for run in active:
-        waiting = given.awaited_containers.get(run.id)
+        waiting = given.awaited_containers.get(job_name(run))
         if deadline := pending_deadline(run, rules):
             text = f"{run.id} can't start: {waiting or 'no container has started'} after {limit}"
             yield HealthFinding(Cause("PendingTimeout", text), deadline)
@@ -136,7 +187,7 @@ def _hung(given: HealthInput) -> Iterator[HealthFinding]:
         if (waiting_since := _first_wait(given.working, rules, began(run))) is None:
             continue
         where = f" in pod {run.pod}" if run.pod else ""
-        why = given.awaited_containers.get(run.id) or run.message
+        why = given.awaited_containers.get(job_name(run)) or run.message
         text = (
             f"{run.id} has been active{where} since {format_time(began(run))}, and has kept "
             f"newer runs waiting since {format_time(waiting_since)}"
@@ -160,12 +211,11 @@ def _failed(given: HealthInput) -> Iterator[HealthFinding]:
     record = given.working.state.record
     if not record.consecutive_failures:
         return
-    for run in (*record.history, record.last_run):
-        if run and run.result in UNHEALTHY:
-            words = f"{run.id} {'failed' if run.result is Result.FAILED else 'is lost'}"
-            text = ": ".join(filter(None, (words, detail_of(run))))
-            yield HealthFinding(Cause(run.reason or run.result, text))
-    yield HealthFinding(Cause("Failed", "no run has succeeded since the last failure"))
+    cause = Cause("Failed", "no run has succeeded since the last failure")
+    if run := last_failure(record):
+        words = f"{run.id} {'failed' if run.result is Result.FAILED else 'is lost'}"
+        cause = Cause(run.reason or run.result, ": ".join(filter(None, (words, detail_of(run)))))
+    yield HealthFinding(cause, is_of_a_result=True)
 
 
 def _missed(given: HealthInput) -> Iterator[HealthFinding]:
@@ -175,13 +225,12 @@ def _missed(given: HealthInput) -> Iterator[HealthFinding]:
             return
         if run.result is Result.MISSED:
             text = f"the slot at {format_time(run.scheduled_time)} was missed"
-            yield HealthFinding(
-                Cause(Result.MISSED, f"{text}, with no success since: {run.message}")
-            )
+            cause = Cause(Result.MISSED, f"{text}, with no success since: {run.message}")
+            yield HealthFinding(cause, is_of_a_result=True)
     # The slot may have left the history, still with no success after it.
     for each in given.working.conditions:
         if (each.type, each.reason) == ("Healthy", Result.MISSED):
-            yield HealthFinding(Cause(each.reason, each.message))
+            yield HealthFinding(Cause(each.reason, each.message), is_of_a_result=True)
 
 
 def _overdue(given: HealthInput) -> Iterator[HealthFinding]:
@@ -193,6 +242,8 @@ def _overdue(given: HealthInput) -> Iterator[HealthFinding]:
 
 _CHECKS = (
     _no_spec,
+    _paused,
+    _no_recent_success,
     _cannot_start,
     _timers_not_in_place,
     _slow_to_start,
@@ -201,17 +252,19 @@ _CHECKS = (
     _failed,
     _missed,
     _overdue,
+    _follow_ups_fail,
 )
 
 
 def next_run_time(working: WorkingStatus, rules: Rules) -> int | None:
     """Return the due time of the first slot that nothing but time keeps from starting."""
-    if rules.spec.suspend or (working.timer_runs and rules.spec.after_finish):
+    is_stopped = rules.spec.suspend or is_paused(working.state.position, rules)
+    if is_stopped or (working.timer_runs and rules.spec.after_finish):
         return None
     waiting = (
         run.due_time
         for run in startable_runs(working.state)
-        if run.trigger is not Trigger.MANUAL and run.reason != WAITING_ITS_TURN
+        if not (run.is_requested or run.is_retrying or run.reason)
     )
     return min(filter(None, (*waiting, next_due(working.state, rules))), default=None)
 

@@ -5,10 +5,12 @@ from collections.abc import Iterable
 from pydantic import ValidationError
 
 from periodicjob.api.ledger import Ledger, StoredStatus
+from periodicjob.api.spec import MAX_HISTORY
 from periodicjob.api.status import Condition, Position, Record, Result, Run, ScheduleState
 from periodicjob.controller.cache.periodic_jobs import Snapshot
 from periodicjob.controller.causes import INVALID_SPEC, NO_SIDECAR, Cause
 from periodicjob.controller.resource.state import WorkingStatus
+from periodicjob.runs.record import last_failure
 
 
 def stored_status(snapshot: Snapshot) -> StoredStatus | None:
@@ -38,9 +40,14 @@ def _parse(snapshot: Snapshot) -> StoredStatus:
     status = StoredStatus.model_validate_json(snapshot.status)
     for index, run in enumerate(status.active):
         # With no Job or pod to follow, only its result could tell whether to start it.
-        if not (run.job or run.pod or run.result is Result.PENDING):
+        if not (run.job or run.pod or run.result in (Result.PENDING, Result.RETRYING)):
             raise ValueError(f"status.active[{index}].result can't be read: it is {run.result}")
     return status
+
+
+def whole_history(status: StoredStatus) -> list[Run]:
+    """Return the history, with the entries that a low historyLimit has moved to the ledger."""
+    return [*status.history, *((status.ledger and status.ledger.more_history) or ())]
 
 
 def working_status(snapshot: Snapshot, status: StoredStatus) -> WorkingStatus:
@@ -48,16 +55,19 @@ def working_status(snapshot: Snapshot, status: StoredStatus) -> WorkingStatus:
     ledger = status.ledger or Ledger(uid=snapshot.identity.uid)
     known = {name: getattr(status, name) for name in Record.model_fields}
     record = Record(**known, **status.model_extra or {})
-    in_timers = [run for run in status.active if run.pod and not run.job]
+    record.history, record.last_failure = whole_history(status), last_failure(record)
+    # Those between attempts are only shown there. The position has them.
+    active = [run for run in (*(ledger.unlisted or ()), *status.active) if not run.is_retrying]
+    in_timers = [run for run in active if run.pod and not run.job]
     # Only the ids of these are stored. Their Jobs have the rest.
     unlisted = [
         Run(id=name, job=name, scheduled_time=0, due_time=0, result=Result.PENDING)
         for name in ledger.more_active
     ]
-    record.active = [*unlisted, *(run for run in status.active if run.job or not run.pod)]
+    record.active = [*unlisted, *(run for run in active if run.job or not run.pod)]
     position = ledger.position or Position(cursor=snapshot.identity.created)
     return WorkingStatus(
-        ScheduleState(record=record, position=position),
+        ScheduleState(record=record, position=position, history_length=MAX_HISTORY),
         ledger,
         # A value that is there when we first see the resource asks for nothing.
         status.last_trigger if status.ledger else snapshot.trigger,

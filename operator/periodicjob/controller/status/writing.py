@@ -8,10 +8,14 @@ from periodicjob.api.times import MINUTE, SECOND, format_time
 from periodicjob.controller.cache.periodic_jobs import Snapshot
 from periodicjob.controller.causes import Cause
 from periodicjob.controller.context import ReconcileContext
+from periodicjob.controller.requests.admitting import count_unserved_runs
+from periodicjob.controller.requests.events import pass_on_outcomes, pass_on_unhealthy
+from periodicjob.controller.requests.outbox import outbox_problem
+from periodicjob.controller.requests.served import has_cancelled_attempts
 from periodicjob.controller.resource.client import Outdated, ResourceClient
 from periodicjob.controller.status import changes
 from periodicjob.controller.status.building import build_conditions, build_status
-from periodicjob.controller.status.health import HealthInput, check_health
+from periodicjob.controller.status.health import HealthFinding, HealthInput, check_health
 from periodicjob.controller.status.memory import StatusMemory, fingerprint
 from periodicjob.controller.status.reading import stored_status
 from periodicjob.controller.telemetry import metrics
@@ -26,17 +30,13 @@ _QUIET = 5 * MINUTE
 async def write_status(ctx: ReconcileContext, memory: StatusMemory) -> None:
     """Make the stored status equal to the working one, or raise. If it is, send nothing.
 
-    This first brings the conditions up to date. Afterwards the reserved Jobs may be started, and
-    what has changed is in the log, Events and metrics.
+    This first passes on what has been counted, and brings the conditions up to date. Afterwards the
+    reserved Jobs may be started, and what has changed is in the log, Events and metrics.
     """
-    working, accepted, now = ctx.working, ctx.spec_state.accepted, ctx.now()
-    given = HealthInput(working, ctx.jobs, memory.obstacle, accepted.rules if accepted else None)
-    unhealthy, recheck_at = (memory.failing, None) if memory.failing else check_health(given, now)
-    ctx.requeue.at(recheck_at)
-    working.conditions = build_conditions(
-        working.conditions, ctx.spec_state, obstacle=memory.obstacle, unhealthy=unhealthy, now=now
-    )
-    status = build_status(working, ctx.spec_state, ctx.reservations)
+    if pass_on_outcomes(ctx) or has_cancelled_attempts(ctx):
+        ctx.requeue.immediately()
+    _update_conditions(ctx, memory)
+    status = build_status(ctx.working, ctx.spec_state, ctx.reservations, count_unserved_runs(ctx))
     if (new := fingerprint(status)) != memory.fingerprint:
         before = stored_status(ctx.snapshot) or StoredStatus()
         # Without an answer, either status may be the stored one.
@@ -46,6 +46,24 @@ async def write_status(ctx: ReconcileContext, memory: StatusMemory) -> None:
         memory.fingerprint = new
         _report_changes(ctx, memory.last_event_times, before, status)
     ctx.reservations.mark_stored()
+
+
+def _update_conditions(ctx: ReconcileContext, memory: StatusMemory) -> None:
+    """Set the working conditions. If the resource has turned unhealthy, ask for its follow-ups."""
+    working, accepted, now = ctx.working, ctx.spec_state.accepted, ctx.now()
+    rules = accepted.rules if accepted else None
+    given = HealthInput(working, ctx.jobs, memory.obstacle, rules, outbox_problem(ctx))
+    finding, recheck_at = (
+        (HealthFinding(memory.failing), None) if memory.failing else check_health(given, now)
+    )
+    ctx.requeue.at(recheck_at)
+    was_unhealthy = any((c.type, c.status) == ("Healthy", "False") for c in working.conditions)
+    if finding and not (was_unhealthy or finding.is_of_a_result):
+        pass_on_unhealthy(ctx, finding.cause)
+    unhealthy = finding.cause if finding else None
+    working.conditions = build_conditions(
+        working.conditions, ctx.spec_state, obstacle=memory.obstacle, unhealthy=unhealthy, now=now
+    )
 
 
 async def _replace_status(
@@ -85,11 +103,12 @@ def _report_changes(
     for decision, run, message in changes.run_changes(before, after):
         slot = format_time(run.scheduled_time)
         fields = {"trigger": run.trigger, "job": run.job, "pod": run.pod, "count": run.count}
+        fields |= {"attempt": run.attempt, "request": run.request}
         ctx.client.log(decision, message, run=run.id, scheduledTime=slot, **fields)
     others = list(changes.resource_events(before, after))
     for event in others:
         ctx.client.log(event.reason, event.message)
-    for event in (*changes.run_events(ended), *others):
+    for event in (*changes.run_events([*changes.new_retries(before, after), *ended]), *others):
         if now - last_times.get(event.reason, 0) >= _QUIET:
             last_times[event.reason] = now
             ctx.services.events.record(ctx.identity, event, now)

@@ -23,6 +23,7 @@ from periodicjob.kube.errors import ApiError
 from periodicjob.kube.kinds import CRON_JOB, JOB
 from periodicjob.manifests.jobs import job as job_manifest
 from periodicjob.runs.decide import advance
+from periodicjob.runs.requests import is_over
 from periodicjob.runs.transitions import NoRunReason, end_hand_over
 
 _PATIENCE = 2 * MINUTE
@@ -66,7 +67,8 @@ class CronJobEngine(BaseEngine):
             )
         decision = advance(ctx.state, ctx.rules, settled)
         ctx.requeue.at(decision.wake and decision.wake + CRON_JOB_LAG)
-        if decision.start and await self._give_up_waiting(ctx, decision.start[0]):
+        late = next((run for run in decision.start if not run.is_requested), None)
+        if late and await self._give_up_waiting(ctx, late):
             return Actions(hand_over=None if services.stopping else HandOverReason.JOB_NOT_CREATED)
         need = _operator_need(ctx)
         ctx.requeue.at(need.changes_at)
@@ -130,6 +132,8 @@ def _operator_need(ctx: ReconcileContext) -> limits.OperatorNeed:
         return limits.OperatorNeed(None)
     if ctx.ledger.cron_jobs_refused:
         return limits.OperatorNeed(HandOverReason.CRON_JOBS_REFUSED)
+    if any(each.through is not None and not is_over(each) for each in ctx.served):
+        return limits.OperatorNeed(HandOverReason.BACKFILL)
     jobs, until = objects.jobs_for_cron_job(ctx.jobs, ctx.rules.policy), ctx.snapshot.ejecting_until
     return limits.operator_need(ctx.state, ctx.rules, jobs, ctx.now(), ejecting_until=until or 0)
 

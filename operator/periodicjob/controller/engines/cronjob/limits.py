@@ -12,7 +12,7 @@ from periodicjob.controller.engines.base import HandOverReason
 from periodicjob.controller.jobs.gaps import CRON_JOB_LAG
 from periodicjob.runs.decide import advance
 from periodicjob.runs.rules import Rules
-from periodicjob.runs.transitions import next_due, startable_runs
+from periodicjob.runs.transitions import BEHIND_BACKFILL, next_due, startable_runs
 from periodicjob.runs.upcoming import is_any_due, is_slot_of
 from periodicjob.schedule.timetable import Timetable
 
@@ -82,6 +82,8 @@ def operator_need(
     changes_at = min((time for time in times if time > now), default=None)
     # A CronJob starts only the newest of several slots that are owed from a hand-over.
     owed = sum(run.due_time <= now and bool(run.owed) for run in waiting)
+    if any(run.reason == BEHIND_BACKFILL for run in waiting):
+        return OperatorNeed(HandOverReason.BACKFILL, changes_at)
     if owed > 1 or max(kept_until, default=0) > now:
         return OperatorNeed(HandOverReason.RUN_OUTSIDE_CRON, changes_at)
     return OperatorNeed(next((why for time, why in steps if time <= now), None), changes_at)

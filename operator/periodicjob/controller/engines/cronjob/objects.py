@@ -44,7 +44,7 @@ def jobs_for_cron_job(owned: OwnedJobs, policy: Policy) -> list[JobView]:
     """Return the active Jobs that a CronJob must own and list, to apply its policy to them."""
     active = owned.record.active if policy is not Policy.ALLOW else []
     jobs = owned.not_held() if active else {}
-    return [jobs[run.id] for run in active if run.id in jobs]
+    return [job for run in active if (job := jobs.get(names.job_name(run)))]
 
 
 async def fence(client: ResourceClient, cron_job: CronJobView) -> None:

@@ -1,10 +1,11 @@
 """The timer config, which tells the timers their schedule through the resource's ConfigMap."""
 
-from periodicjob.api.ledger import Timers
+from periodicjob.api.ledger import Served, Timers
 from periodicjob.api.spec import InPod, Spec
-from periodicjob.api.timers import TimerConfig
+from periodicjob.api.timers import TimerConfig, TimerRequest
 from periodicjob.controller.cache.views import LeaseView
 from periodicjob.controller.context import ReconcileContext
+from periodicjob.controller.engines.inpod.requested import counted_serial
 from periodicjob.kube.kinds import LEASE
 from periodicjob.manifests.children import written
 
@@ -23,7 +24,7 @@ def config_to_publish(ctx: ReconcileContext) -> TimerConfig | None:
 
 def timer_config(ctx: ReconcileContext, timers: Timers) -> TimerConfig:
     """Return the config that follows from the spec in force and the ledger."""
-    spec = written(ctx.rules.spec)
+    spec, own = written(ctx.rules.spec), ctx.rules.spec
     spec.pop("jobTemplate", None)
     return TimerConfig(
         name=ctx.identity.name,
@@ -39,5 +40,16 @@ def timer_config(ctx: ReconcileContext, timers: Timers) -> TimerConfig:
         fence=timers.fence,
         retire=timers.retire,
         triggers=timers.triggers,
+        requests={each.name: _for_timers(ctx, each) for each in ctx.served if each.runs} or None,
+        last_trigger=ctx.ledger.last_trigger_time or 0,
+        counted=counted_serial(timers) if own.on_success or own.on_failure else None,
+        last_success=timers.last_success if own.last_success_env else None,
         report_leases=timers.report_leases,
     )
+
+
+def _for_timers(ctx: ReconcileContext, served: Served) -> TimerRequest:
+    request, runs = ctx.live_request(served), [run.id for run in served.runs]
+    if request is None:
+        return TimerRequest(runs=runs, cancelled=True)
+    return TimerRequest(runs=runs, **dict(request.inputs()))

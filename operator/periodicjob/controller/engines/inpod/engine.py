@@ -13,6 +13,7 @@ from periodicjob.controller.cache.views import LeaseView
 from periodicjob.controller.causes import PROGRESSING, Cause
 from periodicjob.controller.context import ReconcileContext
 from periodicjob.controller.engines.base import Actions, BaseEngine, HandOverReason
+from periodicjob.controller.engines.inpod import requested
 from periodicjob.controller.engines.inpod.config import in_pod_settings, timer_config
 from periodicjob.controller.engines.inpod.leases import TimerLeases, replica_reports
 from periodicjob.controller.engines.inpod.objects import (
@@ -29,15 +30,13 @@ from periodicjob.kube.kinds import LEASE
 from periodicjob.manifests.children import lease, written
 from periodicjob.runs.attempts import lose_all
 from periodicjob.runs.decide import stop_timed_out_runs
+from periodicjob.runs.record import last_success
 from periodicjob.runs.reports import apply_edits, common_position
 from periodicjob.runs.rules import Rules
 from periodicjob.runs.tally import count_reports
 from periodicjob.runs.transitions import (
-    MAX_WAITING,
-    NoRunReason,
     apply_suspension,
     begin_hand_over,
-    count_not_run,
     end_hand_over,
     enqueue_run,
     finish_run,
@@ -65,6 +64,11 @@ class InPodEngine(BaseEngine):
         if not (timers and timers.seeded):
             return HandOverReason.TIMERS_RETIRED if timers and timers.retire and is_active else None
         found, spread = await self._collector.collect(ctx, timers)
+        if requested.lacks_a_run(ctx, timers, found):
+            # Only a fresh read can show that the timers have lost a run.
+            await TimerLeases(ctx.client, ctx.children, timers).reread()
+            found, spread = await self._collector.collect(ctx, timers)
+        requested.take_in(ctx, timers, found)
         count_reports(ctx.state, timers, found, spread)
         timers.latest_fence = max([timers.latest_fence, *(each.fence for each in found.values())])
         if LEADER_REPORT not in found:
@@ -120,14 +124,10 @@ class InPodEngine(BaseEngine):
         _add_revision(ctx, ctx.rules.spec.model_copy(update={"suspend": True}))
         await sync_jobs(ctx)
 
-    def add_manual_run(self, ctx: ReconcileContext, run: Run) -> None:
-        """Put a manual run in the timer config, or count it as skipped if too many wait there."""
-        timers = ctx.ledger.timers
-        assert timers
-        if len(timers.triggers) < MAX_WAITING:
-            timers.triggers.append(run)
-        else:
-            count_not_run(ctx.state, [run], NoRunReason.QUEUE_FULL, ctx.now())
+    def add_requested_run(self, ctx: ReconcileContext, run: Run) -> None:
+        """Put a requested run in the timer config."""
+        assert ctx.ledger.timers
+        ctx.ledger.timers.triggers.append(run)
 
     async def decide(self, ctx: ReconcileContext, observed_at: int) -> Actions:
         """Stop the Jobs from before this term that are past pendingTimeout. Timers do the rest."""
@@ -136,11 +136,12 @@ class InPodEngine(BaseEngine):
         return Actions(stop=await settle_stops(ctx, decision.stop))
 
     async def give_up_schedule(self, ctx: ReconcileContext, reason: HandOverReason) -> None:
-        """End the term, taking back the manual runs and edits that the timers have not applied."""
+        """End the term, taking back the requested runs and edits that timers have not applied."""
         timers, lost = ctx.ledger.timers, reason is HandOverReason.REPORTS_LOST
         assert timers
-        for run in timers.triggers:
+        for run in (*timers.triggers, *requested.unstarted_in_replicas(ctx, timers)):
             enqueue_run(ctx.state, run)
+        ctx.working.replica_waiting = ()
         timers.triggers, timers.start = [], None
         config, namespace = timer_config(ctx, timers), ctx.identity.namespace
         apply_edits(ctx.state, timers.position_since, config, namespace, None, reports_lost=lost)
@@ -172,6 +173,7 @@ class InPodEngine(BaseEngine):
             latest_fence=last.latest_fence,
             since=ctx.ledger.accepted.since,
             position_since=ctx.ledger.accepted.since,
+            last_success=last_success(ctx.state.record),
             account_withholds_token=last.account_withholds_token,
         )
         return True

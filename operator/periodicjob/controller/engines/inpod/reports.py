@@ -7,7 +7,6 @@ from periodicjob.api.ledger import Timers
 from periodicjob.api.status import Result
 from periodicjob.api.timers import LEADER_REPORT, TimerConfig, unpack_journal
 from periodicjob.api.times import MINUTE, SECOND
-from periodicjob.controller.cache.objects import OwnedObjects
 from periodicjob.controller.context import ReconcileContext
 from periodicjob.controller.engines.inpod.config import in_pod_settings, timer_config
 from periodicjob.controller.engines.inpod.leases import Reports, TimerLeases, replica_reports
@@ -15,8 +14,8 @@ from periodicjob.controller.engines.inpod.pods import find_deletion_times
 from periodicjob.controller.engines.inpod.stopwatch import Stopwatch
 from periodicjob.controller.jobs.tracking import KUBELET_PATIENCE
 from periodicjob.kube.election import seconds_held
-from periodicjob.runs.reports import recover_report
-from periodicjob.runs.transitions import finish_run
+from periodicjob.runs.attempts import end_attempt
+from periodicjob.runs.reports import recover_report, report_rules
 
 POD_CHECK_INTERVAL = MINUTE
 """Under EveryReplica, this is how often we check that the reports' pods still exist."""
@@ -54,7 +53,7 @@ class ReportCollector:
                 known = spread | timers.seen.keys()
                 await self._close_reports_of_gone_pods(ctx, leases, config, found, known)
             else:
-                await _vacate_for_dead_leader(leases, ctx.objects, found, ctx.now())
+                await _vacate_for_dead_leader(ctx, leases, config, found)
             if timers.retire:
                 await self._retire_silent_timers(ctx, leases, config, found)
         return found, spread
@@ -119,7 +118,7 @@ class ReportCollector:
 
 
 async def _vacate_for_dead_leader(
-    leases: TimerLeases, objects: OwnedObjects, reports: Reports, now: int
+    ctx: ReconcileContext, leases: TimerLeases, config: TimerConfig, reports: Reports
 ) -> None:
     """If the leader's container has ended, replace its report with its journal and free the Lease.
 
@@ -129,7 +128,7 @@ async def _vacate_for_dead_leader(
     stored = reports[LEADER_REPORT]
     if not stored.author or leases.main().spec.get("holderIdentity") != stored.author:
         return
-    for pod in objects.pods.values():
+    for pod in ctx.objects.pods.values():
         message = pod.termination_message if pod.name == stored.pod else None
         if message and (journal := unpack_journal(message.journal.encode())):
             if not journal.completes(stored):
@@ -137,7 +136,8 @@ async def _vacate_for_dead_leader(
             for run in list(journal.record.active) if message.reason == "OOMKilled" else ():
                 run.reason, run.exit_code = message.reason, 137
                 run.message = "the timer's container ran out of memory"
-                finish_run(journal, run, Result.FAILED, now)
+                rules = report_rules(journal, config, ctx.identity.namespace)
+                end_attempt(journal, rules, run, Result.FAILED, ctx.now(), last=journal.retired)
             reports[LEADER_REPORT] = journal
             await leases.vacate(journal)
             return

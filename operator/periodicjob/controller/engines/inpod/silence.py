@@ -1,7 +1,7 @@
 """Noticing timers that do not report, and naming the likely cause.
 
 A leader renews its Lease every few seconds. Under EveryReplica an idle timer writes nothing, so
-it is silent only once it owes a report: its first, or one on a slot, an edit or a manual run.
+it is silent only once it owes a report: its first, or one on a slot, an edit or a request.
 """
 
 from collections.abc import Iterator
@@ -170,7 +170,7 @@ def _expected_reports(
     if timers.unheard:
         yield _ExpectedReport(f"pod {timers.unheard}", "a timer has never reported")
     for run in timers.triggers[:1]:
-        yield _ExpectedReport(run.id, "a timer has ignored a manual run", allowance)
+        yield _ExpectedReport(run.id, "a timer has ignored a requested run", allowance)
     if overdue_cursor is not None:
         allowance = SLOWEST_REPORT if timers.report_leases else 0
         yield _ExpectedReport(f"slot {overdue_cursor}", "no timer reports any more", allowance)
