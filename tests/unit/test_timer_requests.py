@@ -191,3 +191,20 @@ def test_a_replicas_last_failure_is_reported_once_it_has_left_the_short_history(
         assert last_failure(record).id == term.attempts[0].run.id not in str(record.history)
 
     play({"every": "1s"} | EVERY_REPLICA, story)
+
+
+@pytest.mark.parametrize("leaves", [True, False], ids=["leaves", "retires"])
+def test_a_replica_hands_back_a_run_that_it_has_not_begun_or_else_counts_it(leaves):
+    async def story(term):
+        term.work_seconds = 0.9
+        pod = await term.add_pod()
+        for name in ("begun", "waiting"):
+            term.request(name)
+            await asyncio.sleep(0.2)
+        pod.timer.stop() if leaves else term.publish(retire=True)
+        await asyncio.sleep(2)
+        report = term.report()
+        assert outcomes(report)[1:] == ([("waiting", Result.MISSED)] if leaves else [])
+        assert [run.request for run in report.position.waiting] == ([] if leaves else ["waiting"])
+
+    play(MANUAL | EVERY_REPLICA, story)

@@ -20,11 +20,9 @@ from periodicjob.runs.reports import (
 )
 from periodicjob.runs.rules import Rules
 from periodicjob.runs.transitions import (
-    NoRunReason,
     apply_edit,
     begin_hand_over,
     begin_run,
-    count_not_run,
     enqueue_run,
     retrying_runs,
 )
@@ -94,7 +92,7 @@ class RunLoop:
 
     @property
     def _has_no_successor(self) -> bool:
-        """Whether this loop starts no more runs, and nobody would take over those that wait."""
+        """Whether this loop starts no more runs, and nobody would make their next attempts."""
         return self.draining and self._config.every_replica
 
     def step_down(self) -> None:
@@ -187,7 +185,7 @@ class RunLoop:
         if report.retired or not self._permission.leads():
             return None
         if self._has_no_successor:
-            self._end_waiting_runs(now)
+            give_up(report, self.rules, retrying_runs(report.position), now)
         decision = advance(report, self.rules, now, handing_over=self.draining)
         for stop in decision.stop:
             self._executions[stop.run.id].stop(_STOP_REASONS[stop.result], self._ctx.grace / SECOND)
@@ -198,13 +196,6 @@ class RunLoop:
         trim_outcomes(report, self.rules, self._config)
         self.report_changed.set()
         return decision.wake
-
-    def _end_waiting_runs(self, now: int) -> None:
-        """Count the waiting runs that are this pod's alone: all but the slots' first attempts."""
-        report = self.report
-        give_up(report, self.rules, retrying_runs(report.position), now)
-        requested = [run for run in report.position.waiting if run.is_requested]
-        count_not_run(report, requested, NoRunReason.OUTAGE, now)
 
     def _start(self, decision: Decision, now: int) -> None:
         """Journal and start the runs that a reservation covers. The others await one."""
