@@ -165,15 +165,16 @@ def _current_work(summary: _StatusSummary) -> Iterator[tuple[str, str]]:
     status, now, requests = summary.status, summary.now, summary.related.unfinished
     waiting = live_status.waiting_runs(summary.found, now)
     yield from _some("Active", (_describe_run(r, now) for r in status.active), status.active_count)
-    yield from _some("Waiting", (_describe_waiting(run, now) for run in waiting), len(waiting))
+    yield from _some("Waiting", (_describe_waiting(r, now) for r in waiting), status.waiting_count)
     yield from _some("Requests", map(_describe_request, requests), len(requests))
 
 
 def _some(label: str, lines: Iterable[str], total: int) -> Iterator[tuple[str, str]]:
-    for index, line in enumerate(islice(lines, _SHOWN)):
+    shown = list(islice(lines, _SHOWN))
+    if (more := total - len(shown)) > 0:
+        shown.append(f"and {more:,} more" if shown else f"{more:,}")
+    for index, line in enumerate(shown):
         yield "" if index else label, line
-    if total > _SHOWN:
-        yield "", f"and {total - _SHOWN:,} more"
 
 
 def _past_work(summary: _StatusSummary) -> Iterator[tuple[str, str]]:

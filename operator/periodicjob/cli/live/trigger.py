@@ -1,10 +1,12 @@
 """`periodicjob trigger`."""
 
+import asyncio
 from contextlib import suppress
 
 import click
 
 from periodicjob.api import names
+from periodicjob.api.base import Json
 from periodicjob.api.request import Phase
 from periodicjob.api.status import Run
 from periodicjob.api.times import format_time
@@ -12,13 +14,17 @@ from periodicjob.cli.cluster import Cluster, NameParam, on_cluster, title
 from periodicjob.cli.live.requesting import Requester, RequestTarget, request_options
 from periodicjob.cli.options import TimeParam, output_option
 from periodicjob.cli.reading import live_status
+from periodicjob.cli.reading.fields import value_at
 from periodicjob.cli.reading.live_requests import LiveRequest
 from periodicjob.cli.terminal import coloured, say, say_json, warn
 from periodicjob.kube.clock import Clock
 from periodicjob.kube.errors import ApiError
-from periodicjob.kube.kinds import PERIODIC_JOB
+from periodicjob.kube.kinds import PERIODIC_JOB, PERIODIC_JOB_RUN
 from periodicjob.runs.requests import requested_id
 from periodicjob.runs.rules import Rules
+
+_ID_TRIES = 50
+_ID_PAUSE_SECONDS = 0.1
 
 
 @click.command()
@@ -82,28 +88,40 @@ def doubt_about(time: int, rules: Rules | None, now: int) -> str | None:
 
 async def _run_id(cluster: Cluster, request: LiveRequest) -> str | None:
     """Return the id of the request's run, or None while it has too many others ahead of it."""
-    if run := request.status.last_run:
-        return run.id
-    return next((run.id for run in await _runs_in_target(cluster, request)), None)
+    status = request.status
+    if status.last_run:
+        return status.last_run.id
+    if status.phase.is_final or not status.periodic_job_uid:
+        return None
+    # The operator marks the request a moment before it stores the run. This polls, since a
+    # runner may not watch the PeriodicJob.
+    for _ in range(_ID_TRIES):
+        found = await _target_of(cluster, request)
+        for served in value_at(found, ("status", "ledger", "requests")) or ():
+            if served.get("uid") == request.found["metadata"]["uid"] and served.get("runs"):
+                return str(served["runs"][0]["id"])
+        with suppress(ApiError):
+            latest = await cluster.api.get(PERIODIC_JOB_RUN, cluster.namespace, request.name)
+            if latest and (run := LiveRequest(latest).status.last_run):
+                return run.id
+        await asyncio.sleep(_ID_PAUSE_SECONDS)
+    return None
 
 
 async def _ended_runs(cluster: Cluster, request: LiveRequest) -> list[Run]:
     """Return the run of a request that has ended, or under EveryReplica each pod's."""
     if not (last := request.status.last_run):
         return []
-    known = await _runs_in_target(cluster, request)
+    known = live_status.known_runs(live_status.status_of(await _target_of(cluster, request)))
     return [run for run in known if run.id != last.id and requested_id(run, [last.id])] or [last]
 
 
-async def _runs_in_target(cluster: Cluster, request: LiveRequest) -> list[Run]:
-    """Return the request's runs that its PeriodicJob shows. They only add detail."""
+async def _target_of(cluster: Cluster, request: LiveRequest) -> Json:
+    """Return the request's PeriodicJob, or nothing if it can't be read: it only adds detail."""
     with suppress(ApiError):
         name = request.found["spec"]["periodicJob"]
-        if found := await cluster.api.get(PERIODIC_JOB, cluster.namespace, name):
-            runs = live_status.waiting_runs(found, Clock().now())
-            runs += live_status.known_runs(live_status.status_of(found))
-            return [run for run in runs if run.request == request.name]
-    return []
+        return await cluster.api.get(PERIODIC_JOB, cluster.namespace, name) or {}
+    return {}
 
 
 class _RunPrinter:
