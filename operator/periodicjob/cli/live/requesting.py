@@ -199,8 +199,9 @@ class Requester:
         """Wait until the operator has accepted or refused a request."""
         limit = min(self.timeout or _ANSWER, _ANSWER)
         if not await self._until(name, _is_taken_up, limit):
-            why = self.made[name].status.message or live_status.NO_OPERATOR
-            raise CommandError(f"no operator has taken it up yet ({why}), and it will run then")
+            if why := self.made[name].status.message:
+                raise CommandError(f"it is still waiting: {why}")
+            raise CommandError(f"no operator has taken it up yet; {live_status.NO_OPERATOR}")
         return self.made[name]
 
     async def ended(self, name: str, show: Callable[[LiveRequest], None]) -> LiveRequest:
@@ -256,16 +257,21 @@ def _asks_the_same(stored: Json, spec: Json) -> bool:
 
 
 def _is_taken_up(request: LiveRequest) -> bool:
-    # A PeriodicJob that has only just been applied is not found or not ready for a moment.
+    """Return whether the request has runs, has ended, or is behind others in the queue."""
     status = request.status
-    return status.phase is not Phase.PENDING or (status.reason or "").startswith("Waiting")
+    if status.phase is not Phase.PENDING or status.total is not None:
+        return True
+    # The uid comes a moment before the runs. Other reasons are about the PeriodicJob, and pass
+    # quickly if it has only just been applied.
+    return not status.periodic_job_uid and (status.reason or "").startswith("Waiting")
 
 
 def _why_not_created(error: ApiError, body: Json) -> str:
-    if error.status != 404:
+    if error.status not in (403, 404):
         return explain(error)
     target = f"pj/{body['spec']['periodicJob']} -n {body['metadata']['namespace']}"
     return (
-        f"{explain(error, PERIODIC_JOB_RUN)}. Until then, this asks for one run: "
+        f"{explain(error, PERIODIC_JOB_RUN)}. With the right to edit the PeriodicJob, this asks "
+        f"for one run: "
         f"kubectl annotate --overwrite {target} {names.TRIGGER}=$(date +%s)"
     )

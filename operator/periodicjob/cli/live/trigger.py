@@ -1,6 +1,5 @@
 """`periodicjob trigger`."""
 
-import asyncio
 from contextlib import suppress
 
 import click
@@ -19,12 +18,9 @@ from periodicjob.cli.reading.live_requests import LiveRequest
 from periodicjob.cli.terminal import coloured, say, say_json, warn
 from periodicjob.kube.clock import Clock
 from periodicjob.kube.errors import ApiError
-from periodicjob.kube.kinds import PERIODIC_JOB, PERIODIC_JOB_RUN
+from periodicjob.kube.kinds import PERIODIC_JOB
 from periodicjob.runs.requests import requested_id
 from periodicjob.runs.rules import Rules
-
-_ID_TRIES = 50
-_ID_PAUSE_SECONDS = 0.1
 
 
 @click.command()
@@ -88,24 +84,14 @@ def doubt_about(time: int, rules: Rules | None, now: int) -> str | None:
 
 async def _run_id(cluster: Cluster, request: LiveRequest) -> str | None:
     """Return the id of the request's run, or None while it has too many others ahead of it."""
-    status = request.status
-    if status.last_run:
-        return status.last_run.id
-    if status.phase.is_final or not status.periodic_job_uid:
-        return None
-    # The operator marks the request a moment before it stores the run. This polls, since a
-    # runner may not watch the PeriodicJob.
-    for _ in range(_ID_TRIES):
-        found = await _target_of(cluster, request)
-        for served in value_at(found, ("status", "ledger", "requests")) or ():
-            if served.get("uid") == request.found["metadata"]["uid"] and served.get("runs"):
-                return str(served["runs"][0]["id"])
-        with suppress(ApiError):
-            latest = await cluster.api.get(PERIODIC_JOB_RUN, cluster.namespace, request.name)
-            if latest and (run := LiveRequest(latest).status.last_run):
-                return run.id
-        await asyncio.sleep(_ID_PAUSE_SECONDS)
-    return None
+    if run := request.status.last_run:
+        return run.id
+    found = await _target_of(cluster, request)
+    for served in value_at(found, ("status", "ledger", "requests")) or ():
+        if served.get("uid") == request.found["metadata"]["uid"] and served.get("runs"):
+            return str(served["runs"][0]["id"])
+    ended = live_status.known_runs(live_status.status_of(found)) if request.status.total else []
+    return next((run.id for run in ended if run.request == request.name), None)
 
 
 async def _ended_runs(cluster: Cluster, request: LiveRequest) -> list[Run]:
