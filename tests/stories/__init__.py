@@ -7,6 +7,5 @@ pods. STORIES=REGEX in the environment picks some by name.
 
 import pytest
 
-pytest.register_assert_rewrite(
-    *(f"stories.{name}" for name in ("stage", "basics", "fields", "pitfalls", "prewarm", "causes"))
-)
+_MODULES = "stage", "basics", "fields", "pitfalls", "prewarm", "causes", "requests", "failures"
+pytest.register_assert_rewrite(*(f"stories.{name}" for name in _MODULES))

@@ -11,7 +11,7 @@ from itertools import count, pairwise
 
 import yaml
 
-from harness import condition, eventually, periodic_job
+from harness import condition, eventually, periodic_job, run_request
 from harness.timers import seconds
 
 CRON_JOB, OPERATOR, IN_POD = ENGINES = "CronJob", "Operator", "InPod"
@@ -86,9 +86,9 @@ class Stage:
         """Seconds between slots, unless the story names a schedule."""
         self.created = None
 
-    def other(self, name):
+    def other(self, name, engine=None):
         """A further resource of the same story."""
-        stage = Stage(self.cluster, self.kube, self.work, self.engine, name, self.beat)
+        stage = Stage(self.cluster, self.kube, self.work, engine or self.engine, name, self.beat)
         stage.label = self.label
         return stage
 
@@ -117,6 +117,23 @@ class Stage:
         notes = {"periodicjob.io/trigger": value, "periodicjob.io/trigger-for": slot}
         self.kube.patch("pj", self.name, {"metadata": {"annotations": notes}})
         self.wait_status(lambda status: status["lastTrigger"] == value)
+
+    def request(self, **spec):
+        """Create a PeriodicJobRun, and return its name."""
+        return self.kube.create(run_request(self.name, **spec))["metadata"]["name"]
+
+    def wait_request(self, name, phase, reason=None):
+        __tracebackhide__ = True
+
+        def check():
+            status = self.kube.get("pjr", name)["status"]
+            assert status["phase"] == phase and reason in (None, status.get("reason")), status
+            return status
+
+        return self.wait(check)
+
+    def requests(self):
+        return [r for r in self.kube.list("pjr") if r["spec"]["periodicJob"] == self.name]
 
     def release(self):
         """Let the runs end that were made to `hold`, now and from now on."""

@@ -1,11 +1,12 @@
 """Work that records what ran, apart from anything that the operator says."""
 
+import base64
 import json
 import subprocess
 import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from harness import MISSING_IMAGE, ApiError, job_template
 from harness.manifests import end_pod
@@ -20,6 +21,8 @@ class Ran:
     told: float | None
     """The time in the variable SLOT."""
     end: float | None = None
+    env: dict = field(default_factory=dict)
+    """Its variables, if its template was made with `tells`."""
 
     @property
     def slot(self):
@@ -31,7 +34,10 @@ class Ran:
 
 
 class RealWork:
-    """Shell scripts that write to a file on the node."""
+    """Shell scripts that write to a file on the node.
+
+    A run exits with `exit_code`, unless it is at least attempt `heals_at` or has the variable HEAL.
+    """
 
     def __init__(self, cluster, kube):
         self._cluster, self._folder = cluster, f"/var/lib/work/{kube.namespace}"
@@ -41,13 +47,29 @@ class RealWork:
         self._boot = float(now) - float(uptime)
         cluster.on_node("mkdir", "-p", self._folder)
 
-    def template(self, seconds=0, exit_code=0, hold=False, container=None, pod=None, job=None):
+    def template(
+        self,
+        seconds=0,
+        exit_code=0,
+        hold=False,
+        container=None,
+        pod=None,
+        job=None,
+        tells=False,
+        heals_at=1000,
+    ):
         script = (
             "note() { read uptime rest </proc/uptime; "
             'echo "$1 $PERIODICJOB_NAME $PERIODICJOB_RUN_ID $uptime $SLOT" >>/work/log; }; '
             "trap 'note end; exit 143' TERM; note start; "
+            + (
+                'echo "env - $PERIODICJOB_RUN_ID 0 $(base64 -w0 </proc/$$$$/environ)" >>/work/log; '
+                if tells
+                else ""
+            )
             + ("until [ -e /work/$PERIODICJOB_NAME ]; do sleep 0.5; done; " if hold else "")
-            + f"sleep {seconds}; note end; exit {exit_code}"
+            + f"sleep {seconds}; note end; "
+            + f'[ -n "$HEAL" -o "${{PERIODICJOB_ATTEMPT:-1}}" -ge {heals_at} ] || exit {exit_code}'
         )
         mount = {"volumeMounts": [{"name": "work", "mountPath": "/work"}]}
         volume = {"volumes": [{"name": "work", "hostPath": {"path": self._folder}}]}
@@ -72,6 +94,9 @@ class RealWork:
             if word == "start":
                 latest[id] = Ran(name, id, at, instant(told[0]) if told else None)
                 runs.append(latest[id])
+            elif word == "env":
+                entries = base64.b64decode(told[0]).decode().split("\0")
+                latest[id].env = dict(each.split("=", 1) for each in entries if each)
             else:
                 latest[id].end = at
         return runs
@@ -89,9 +114,19 @@ class PretendWork:
         self._watch = subprocess.Popen(command, env=cluster.env, stdout=subprocess.PIPE)
         threading.Thread(target=self._follow, daemon=True).start()
 
-    def template(self, seconds=0, exit_code=0, hold=False, container=None, pod=None, job=None):
+    def template(
+        self,
+        seconds=0,
+        exit_code=0,
+        hold=False,
+        container=None,
+        pod=None,
+        job=None,
+        tells=False,
+        heals_at=1000,
+    ):
         template = job_template(container=container, pod=pod, job=job)
-        plan = json.dumps([seconds, exit_code, hold])
+        plan = json.dumps([seconds, exit_code, hold, heals_at])
         template["spec"]["template"]["metadata"] = {"annotations": {"pretend": plan}}
         return template
 
@@ -123,14 +158,22 @@ class PretendWork:
             if ran := self._runs.get(uid):
                 ran.end = ran.end or time.time()
         elif plan and job and not held and uid not in self._runs:
-            env = {each["name"]: each.get("value") for each in container["env"]}
+            env = {e["name"]: e.get("value", "").replace("$$", "$") for e in container["env"]}
             told = instant(env["SLOT"]) if "SLOT" in env else None
-            self._runs[uid] = Ran(env["PERIODICJOB_NAME"], job, time.time(), told)
+            self._runs[uid] = Ran(
+                env["PERIODICJOB_NAME"],
+                env["PERIODICJOB_RUN_ID"] or job,
+                time.time(),
+                told,
+                env=env,
+            )
             threading.Thread(target=self._run, args=(pod, *json.loads(plan)), daemon=True).start()
 
-    def _run(self, pod, seconds, exit_code, hold):
+    def _run(self, pod, seconds, exit_code, hold, heals_at):
         uid = pod["metadata"]["uid"]
         ran = self._runs[uid]
+        if ran.env.get("HEAL") or int(ran.env.get("PERIODICJOB_ATTEMPT", 1)) >= heals_at:
+            exit_code = 0
         with suppress(ApiError):  # The pod may be deleted at any time.
             if hold or seconds:
                 set_container(self._kube, pod, "Running", {"running": {}})
