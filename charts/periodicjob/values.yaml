@@ -76,6 +76,9 @@ rbac:
   create: true
   # Add both kinds to the view, edit and admin roles. Not done with watchNamespaces.
   aggregate: true
+  # The name of the role that may only request runs: a ClusterRole, or a Role in each of
+  # watchNamespaces. Default: periodicjob-runner with crds.install, or else NAMESPACE:FULLNAME:runner.
+  runnerRole: ""
 flowSchema:
   # Give the Lease's requests the API server's priority for elections, so that no burst of Jobs
   # delays them. Not done with watchNamespaces or without rbac.create, since it is cluster-wide.

@@ -2,6 +2,32 @@
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: periodicjob-runner
+  labels:
+    app.kubernetes.io/name: periodicjob
+    app.kubernetes.io/instance: periodicjob
+    app.kubernetes.io/component: operator
+    app.kubernetes.io/version: 0.1.0
+rules:
+- apiGroups:
+  - periodicjob.io
+  resources:
+  - periodicjobruns
+  verbs:
+  - create
+  - get
+  - list
+  - watch
+- apiGroups:
+  - periodicjob.io
+  resources:
+  - periodicjobs
+  verbs:
+  - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   labels:
     app.kubernetes.io/component: operator
     app.kubernetes.io/instance: periodicjob

@@ -12,6 +12,7 @@ from harness.release import CHART
 pytestmark = pytest.mark.own_cluster
 
 CRD = "periodicjobs.periodicjob.io"
+REQUEST_CRD = "periodicjobruns.periodicjob.io"
 RESTRICTED = {"pod-security.kubernetes.io/enforce": "restricted"}
 
 
@@ -50,16 +51,20 @@ def test_a_release_from_install_to_reinstall(cluster, image, evidence, tmp_path)
         cluster.kubectl("create", *binding, "--namespace", kube.namespace)
 
     def may(role, verb, *resource):
-        question = "auth", "can-i", verb, CRD, *resource, f"--as={role}", "-n", kube.namespace
+        question = "auth", "can-i", verb, *resource, f"--as={role}", "-n", kube.namespace
         return cluster.kubectl(*question, check=False).strip() == "yes"
 
-    assert may("view", "list") and may("edit", "create") and may("admin", "delete")
-    assert not may("view", "create") and not may("admin", "patch", "--subresource=status")
+    for crd in CRD, REQUEST_CRD:
+        assert may("view", "list", crd) and may("edit", "create", crd)
+        assert may("admin", "delete", crd) and not may("view", "create", crd)
+        for verb in "patch", "update":
+            assert not may("admin", verb, crd, "--subresource=status")
 
     kube.create(periodic_job("nightly", every="1d"))
     [cron_job] = eventually(lambda: kube.list("CronJob"))
     release.uninstall()
-    assert "deletionTimestamp" not in cluster.kube.get("crd", CRD)["metadata"]
+    for crd in CRD, REQUEST_CRD:
+        assert "deletionTimestamp" not in cluster.kube.get("crd", crd)["metadata"]
     assert kube.find("pj", "nightly")
 
     release.install(replicaCount=1)

@@ -32,3 +32,15 @@ def consistently(check, duration, interval=0.1):
     while time.monotonic() < deadline:
         assert check(), f"it did not hold for {duration} s"
         time.sleep(interval)
+
+
+def wait_for_end(kube, request, timeout=120):
+    """The status of a PeriodicJobRun, once that is final."""
+    __tracebackhide__ = True
+
+    def final():
+        status = kube.get("PeriodicJobRun", request["metadata"]["name"])["status"]
+        assert status["phase"] not in ("Pending", "Running"), status
+        return status
+
+    return eventually(final, timeout, 0.25)

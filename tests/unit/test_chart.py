@@ -97,6 +97,30 @@ def test_the_flow_schema_is_made_unless_the_release_declines_it(values, made):
     assert any(each["kind"] == "FlowSchema" for each in render_chart(values)) is made
 
 
+@pytest.mark.parametrize(
+    ("values", "roles"),
+    [
+        ({}, [("ClusterRole", None, "periodicjob-runner")]),
+        ({"crds": {"install": False}}, [("ClusterRole", None, "periodicjob:periodicjob:runner")]),
+        (
+            {"crds": {"install": False}, "rbac": {"runnerRole": "periodicjob-runner"}},
+            [("ClusterRole", None, "periodicjob-runner")],
+        ),
+        (
+            {"watchNamespaces": ["a", "123"]},
+            [("Role", "a", "periodicjob-runner"), ("Role", "123", "periodicjob-runner")],
+        ),
+        ({"rbac": {"create": False}}, []),
+    ],
+)
+def test_the_runner_role_is_made_where_the_release_serves(values, roles):
+    made = [
+        (o["kind"], o["metadata"].get("namespace"), o["metadata"]["name"])
+        for o in render_chart(values)
+    ]
+    assert {each for each in made if each[2].endswith("runner")} == set(roles)
+
+
 def test_releases_share_no_object():
     def identities(name, namespace):
         objects = render_chart({"crds": {"install": False}}, name, namespace)

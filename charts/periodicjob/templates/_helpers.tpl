@@ -14,6 +14,12 @@
 {{ .Release.Namespace }}:{{ include "periodicjob.fullname" . }}
 {{- end }}
 
+{{/* Only one release installs the CRDs, so that one can have the short name. */}}
+{{- define "periodicjob.runnerRole" -}}
+{{- $own := print (include "periodicjob.globalName" .) ":runner" }}
+{{- .Values.rbac.runnerRole | default (.Values.crds.install | ternary "periodicjob-runner" $own) }}
+{{- end }}
+
 {{- define "periodicjob.serviceAccountName" -}}
 {{- .Values.serviceAccount.name | default (include "periodicjob.fullname" .) }}
 {{- end }}

@@ -10,7 +10,7 @@ metadata:
   labels:
     {{- toYaml .Values.test.labels | nindent 4 }}
 spec:
-  schedule: "0 0 30 2 *"
+  schedule: "@manual"
   jobTemplate:
     spec:
       backoffLimit: 0
@@ -33,10 +33,7 @@ kind: Role
 metadata:
   {{- toYaml $metadata | nindent 2 }}
 rules:
-  - apiGroups: [periodicjob.io]
-    resources: [periodicjobs]
-    resourceNames: [{{ $name }}]
-    verbs: [get, list, watch, patch]
+  {{- .Files.Get "files/runner-rules.yaml" | fromYamlArray | toYaml | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
