@@ -1,4 +1,4 @@
-# Teaches Argo CD the health of a PeriodicJob. Merge it into the argocd-cm ConfigMap.
+# Teaches Argo CD the health of both kinds. Merge it into the argocd-cm ConfigMap.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -33,3 +33,11 @@ data:
       return {status = "Healthy", message = "Its runs need attention: " .. message("Healthy")}
     end
     return {status = "Healthy", message = message("Ready")}
+  resource.customizations.health.periodicjob.io_PeriodicJobRun: |
+    local status = obj.status or {}
+    -- As for a Job, later sync waves go ahead only once the work has been done.
+    local health = {Succeeded = "Healthy", Failed = "Degraded", Cancelled = "Degraded"}
+    return {
+      status = health[status.phase] or "Progressing",
+      message = status.message or status.phase or "Pending",
+    }

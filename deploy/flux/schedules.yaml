@@ -12,3 +12,9 @@ spec:
   prune: true
   wait: true
   timeout: 3m
+  # Without this, which needs Flux 2.5, a PeriodicJobRun in the folder is not waited for.
+  healthCheckExprs:
+    - apiVersion: periodicjob.io/v1
+      kind: PeriodicJobRun
+      current: status.phase == 'Succeeded'
+      failed: status.phase in ['Failed', 'Cancelled']

@@ -96,3 +96,11 @@ nameReference:
   fieldSpecs:
   - kind: PeriodicJob
     path: spec/jobTemplate/spec/template/spec/resourceClaims/resourceClaimTemplateName
+- kind: PeriodicJob
+  fieldSpecs:
+  - kind: PeriodicJob
+    path: spec/onFailure
+  - kind: PeriodicJob
+    path: spec/onSuccess
+  - kind: PeriodicJobRun
+    path: spec/periodicJob

@@ -1,6 +1,7 @@
-"""PeriodicJobs as Helm, Flux, Argo CD and kubectl see them."""
+"""PeriodicJobs and PeriodicJobRuns as Helm, Flux, Argo CD and kubectl see them."""
 
 import json
+import shutil
 import sys
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 import yaml
 from lupa.lua51 import LuaRuntime
 
-from harness import ROOT, condition, eventually, periodic_job
+from harness import ROOT, ApiError, condition, eventually, periodic_job, run_request
 from harness.manifests import end_pod
 from harness.programs import program
 from harness.trees import BASE, BUCKET_PATCH, CRON_JOB, write_tree
@@ -34,6 +35,25 @@ def one_for_each_engine():
     ]
 
 
+def define_kind(kube, group, kind, schema):
+    plural = f"{kind.lower()}s"
+    version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}
+    kube.apply(
+        {
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "CustomResourceDefinition",
+            "metadata": {"name": f"{plural}.{group}"},
+            "spec": {
+                "group": group,
+                "scope": "Namespaced",
+                "names": {"kind": kind, "plural": plural},
+                "versions": [version],
+            },
+        }
+    )
+    eventually(lambda: kube.list(kind) is not None)
+
+
 def wait_until_seen(kube):
     eventually(lambda: all(each["status"].get("engine") for each in kube.list("pj")))
 
@@ -45,7 +65,7 @@ def argo_health(resource):
     lua.execute("string, math, io, os = nil")
     lua.globals().obj = lua.table_from(resource, recursive=True)
     health = lua.execute(
-        config["data"]["resource.customizations.health.periodicjob.io_PeriodicJob"]
+        config["data"][f"resource.customizations.health.periodicjob.io_{resource['kind']}"]
     )
     return health.status, health.message
 
@@ -80,6 +100,74 @@ def test_argo_cd_health_follows_the_set_up_and_not_the_runs(kube, start_operator
     eventually(lambda: health("invalid")[0] == "Healthy")
 
 
+@pytest.fixture
+def flux_health(kube):
+    """Gives the names of Flux's expressions that hold for a request, by the API server's CEL."""
+    kustomization = yaml.safe_load((ROOT / "deploy/flux/schedules.yaml").read_text())
+    [check] = kustomization["spec"]["healthCheckExprs"]
+    assert (check.pop("apiVersion"), check.pop("kind")) == ("periodicjob.io/v1", "PeriodicJobRun")
+    [version] = kube.get("crd", "periodicjobruns.periodicjob.io")["spec"]["versions"]
+    status = version["schema"]["openAPIV3Schema"]["properties"]["status"]
+    status["x-kubernetes-validations"] = [
+        {"rule": f"![self].exists(status, {expression})", "message": f"{name} holds"}
+        for name, expression in check.items()
+    ]
+    schema = {"type": "object", "properties": {"status": status}}
+    define_kind(kube, "example.com", "HealthCheck", schema)
+
+    def health(request):
+        body = {"apiVersion": "example.com/v1", "kind": "HealthCheck", "metadata": {"name": "a"}}
+        try:
+            kube.create(body | {"status": request["status"]}, dryRun="All")
+        except ApiError as error:
+            return [name for name in check if f"{name} holds" in error.message]
+        return []
+
+    return health
+
+
+def test_argo_cd_and_flux_wait_for_a_request_as_for_a_job(kube, start_operator, flux_health):
+    def health(name):
+        request = kube.get("pjr", name)
+        return request["status"]["phase"], argo_health(request)[0], flux_health(request)
+
+    for name in "good", "bad":
+        kube.create(periodic_job(name, schedule="@manual"))
+        kube.create(run_request(name, name))
+    kube.create(run_request("missing", "orphan"))
+    assert health("good") == ("Pending", "Progressing", [])
+
+    start_operator()
+    eventually(lambda: "missing" in argo_health(kube.get("pjr", "orphan"))[1])
+    assert health("orphan") == ("Pending", "Progressing", [])
+    eventually(lambda: health("good") == ("Running", "Progressing", []))
+
+    for name, code in ("good", 0), ("bad", 3):
+        [pod] = eventually(lambda name=name: kube.list("Pod", f"periodicjob.io/name={name}"))
+        end_pod(kube, pod, code)
+    kube.patch("pjr", "orphan", {"spec": {"cancel": True}})
+    eventually(lambda: health("good") == ("Succeeded", "Healthy", ["current"]))
+    eventually(lambda: health("bad") == ("Failed", "Degraded", ["failed"]))
+    eventually(lambda: health("orphan") == ("Cancelled", "Degraded", ["failed"]))
+
+
+def test_a_name_prefix_reaches_requests_and_follow_ups(cluster, tmp_path):
+    manifests = [
+        periodic_job("etl", every="1h", onSuccess=["report", "foreign"], onFailure=["report"]),
+        periodic_job("report", schedule="@manual"),
+        run_request("etl", "redo"),
+    ]
+    (tmp_path / "all.yaml").write_text(yaml.safe_dump_all(manifests))
+    shutil.copy(ROOT / "deploy/kustomize/references.yaml", tmp_path)
+    overlay = "{namePrefix: a-, resources: [all.yaml], configurations: [references.yaml]}"
+    (tmp_path / "kustomization.yaml").write_text(overlay)
+    built = yaml.safe_load_all(cluster.kubectl("kustomize", tmp_path))
+    specs = {each["metadata"]["name"]: each["spec"] for each in built}
+    assert specs["a-etl"]["onSuccess"] == ["a-report", "foreign"]
+    assert specs["a-etl"]["onFailure"] == ["a-report"]
+    assert specs["a-redo"] == {"periodicJob": "a-etl"}
+
+
 def test_kubectl_and_helm_wait_for_a_good_spec_and_fail_on_a_bad_one(
     cluster, namespace, operator, tmp_path
 ):
@@ -107,20 +195,7 @@ def test_kubectl_and_helm_wait_for_a_good_spec_and_fail_on_a_bad_one(
 def test_nothing_drifts_under_server_side_apply_or_flux(cluster, kube, operator, tmp_path):
     # Of Flux, its command needs no more than that the cluster holds its Kustomization.
     anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-    version = {"name": "v1", "served": True, "storage": True}
-    kube.apply(
-        {
-            "apiVersion": "apiextensions.k8s.io/v1",
-            "kind": "CustomResourceDefinition",
-            "metadata": {"name": "kustomizations.kustomize.toolkit.fluxcd.io"},
-            "spec": {
-                "group": "kustomize.toolkit.fluxcd.io",
-                "scope": "Namespaced",
-                "names": {"kind": "Kustomization", "plural": "kustomizations"},
-                "versions": [version | {"schema": {"openAPIV3Schema": anything}}],
-            },
-        }
-    )
+    define_kind(kube, "kustomize.toolkit.fluxcd.io", "Kustomization", anything)
     kustomization = yaml.safe_load((ROOT / "deploy/flux/schedules.yaml").read_text())
     kustomization["metadata"]["namespace"] = kube.namespace
     eventually(lambda: kube.create(kustomization))

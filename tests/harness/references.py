@@ -51,14 +51,10 @@ def name_references():
     paths["ConfigMap"].append("spec/http/headers/valueFrom/configMapKeyRef/name")
     paths["Secret"].append("spec/http/headers/valueFrom/secretKeyRef/name")
     paths["ServiceAccount"].append("spec/inPod/sidecar/serviceAccountName")
-    return {
-        "nameReference": [
-            {
-                "kind": kind,
-                "fieldSpecs": [
-                    {"kind": "PeriodicJob", "path": each} for each in sorted(paths[kind])
-                ],
-            }
-            for kind in _TARGETS
-        ]
+    paths["PeriodicJob"] += ["spec/onFailure", "spec/onSuccess"]
+    fields = {
+        kind: [{"kind": "PeriodicJob", "path": each} for each in sorted(paths[kind])]
+        for kind in (*_TARGETS, "PeriodicJob")
     }
+    fields["PeriodicJob"].append({"kind": "PeriodicJobRun", "path": "spec/periodicJob"})
+    return {"nameReference": [{"kind": kind, "fieldSpecs": each} for kind, each in fields.items()]}
