@@ -54,6 +54,10 @@ def test_every_panel_has_data_and_a_deleted_resource_leaves_none(kube, operators
     kube.create(periodic_job("good", every="1s", concurrencyPolicy="Skip"))
     kube.create(periodic_job("bad", every="1s", concurrencyPolicy="Skip"))
     kube.create(periodic_job("invalid", schedule="0 25 * * *"))
+    kube.create(periodic_job("bad-paused", every="1s", pauseAfterFailures=1))
+    retry = {"limit": 100, "delay": "1s", "maxDelay": "1s"}
+    kube.create(periodic_job("bad-retrying", every="2s", concurrencyPolicy="Queue", retry=retry))
+    kube.create(periodic_job("forgotten", every="1h", suspend=True, expectSuccessWithin="2s"))
     # For the API errors: the operator is refused this one's CronJob.
     quota = {"hard": {"count/cronjobs.batch": "0"}}
     kube.create(
@@ -78,8 +82,15 @@ def test_every_panel_has_data_and_a_deleted_resource_leaves_none(kube, operators
         labels = (each["metric"] for each in query("ALERTS"))
         return {(each["alertname"], each.get("periodicjob")) for each in labels}
 
-    wanted = {("PeriodicJobFailing", "bad"), ("PeriodicJobNotReady", "invalid")}
-    eventually(lambda: wanted <= alerts())
+    wanted = {
+        ("PeriodicJobFailing", "bad"),
+        ("PeriodicJobPaused", "bad-paused"),
+        ("PeriodicJobNoRecentSuccess", "forgotten"),
+        ("PeriodicJobNotReady", "invalid"),
+    }
+    # Each has one alert, and the run that is still retrying has none.
+    judged = {"bad-retrying", *(resource for _, resource in wanted)}
+    eventually(lambda: {each for each in alerts() if each[1] in judged} == wanted)
     assert not {name for name, resource in alerts() if resource == "good" or "Leaderless" in name}
     assert sorted(each["value"][1] for each in query("periodicjob_leader")) == ["0", "1"]
     assert len(query('periodicjob_ready{periodicjob="good"}')) == 1

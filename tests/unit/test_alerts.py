@@ -20,6 +20,10 @@ def series(metric, values, labels=REPORT, pod="one"):
     return {"series": f"periodicjob_{metric}{selector({**labels, 'pod': pod})}", "values": values}
 
 
+def unhealthy(reason, values):
+    return series("unhealthy_reason", values, REPORT | {"reason": reason})
+
+
 LEADER = series("leader", "1x120", RELEASE)
 
 # Each case: its series, and by minute the alerts that fire with their labels. No other may.
@@ -103,6 +107,79 @@ CASES = {
     "a slot that waits for a long run": (
         [LEADER, series("next_run_timestamp_seconds", "60x20"), series("active_runs", "1x20")],
         {20: {}},
+    ),
+    "a run that retries for two hours with slots queued behind it, and then fails": (
+        [
+            series("leader", "1x130", RELEASE),
+            series("retries_total", "1+0.1x130"),
+            series("retrying_runs", "1x119 0x10"),
+            series("waiting_runs", "20x119 stale"),
+            series("next_run_timestamp_seconds", "60x119 86400x10"),
+            series("consecutive_failures", "0x119 1x10"),
+            series("healthy", "1x119 0x10"),
+        ],
+        {15: {}, 70: {}, 119: {}, 123: {"Failing": REPORT}, 130: {"Failing": REPORT}},
+    ),
+    "failures that end in a pause, until an edit": (
+        [
+            LEADER,
+            series("consecutive_failures", "1x4 2x25"),
+            series("healthy", "0x30"),
+            series("paused", "0x4 1x14 0x10"),
+            unhealthy("Paused", "_x5 1x14 stale"),
+        ],
+        {
+            4: {"Failing": REPORT},
+            5: {"Paused": REPORT},
+            19: {"Paused": REPORT},
+            23: {"Failing": REPORT},
+        },
+    ),
+    "a forgotten suspension, until a success": (
+        [
+            LEADER,
+            series("consecutive_failures", "0x30"),
+            series("healthy", "1x4 0x14 1x10"),
+            unhealthy("NoRecentSuccess", "_x5 1x14 stale"),
+        ],
+        {4: {}, 8: {"NoRecentSuccess": REPORT}, 19: {"NoRecentSuccess": REPORT}, 21: {}},
+    ),
+    "no recent success because of failures": (
+        [
+            LEADER,
+            series("consecutive_failures", "1x20"),
+            series("healthy", "0x20"),
+            unhealthy("NoRecentSuccess", "_x5 1x15"),
+        ],
+        {4: {"Failing": REPORT}, 15: {"Failing": REPORT}},
+    ),
+    "a backlog": (
+        [LEADER, series("healthy", "1x80"), series("waiting_runs", "10x69 9x10")],
+        {59: {}, 61: {"Backlog": REPORT}, 71: {}},
+    ),
+    "a backlog behind a stuck run": (
+        [
+            LEADER,
+            series("healthy", "0x80"),
+            unhealthy("Stuck", "1x80"),
+            series("waiting_runs", "50x80"),
+        ],
+        {70: {"Overdue": REPORT}},
+    ),
+    "dropped follow-ups": (
+        [LEADER, series("healthy", "0x20"), unhealthy("FollowUpsDropped", "1x20")],
+        {6: {"Overdue": REPORT}},
+    ),
+    "no CRD for requests, and a resource with follow-ups": (
+        [
+            LEADER,
+            series("requests_available", "0x29 1x10", RELEASE),
+            series("requests_available", "1x40", RELEASE, "two"),
+            series("api_errors_total", "0+2x29 58x10", {**RELEASE, "code": "404"}),
+            series("healthy", "0x29 1x10"),
+            unhealthy("RequestsUnavailable", "1x29 stale"),
+        ],
+        {9: {}, 25: {"OperatorRequestsUnavailable": RELEASE}, 31: {}},
     ),
     "an invalid spec": ([LEADER, series("ready", "0x20")], {9: {}, 11: {"NotReady": REPORT}}),
     "a hand-over": (

@@ -52,11 +52,37 @@ def test_a_status_becomes_series():
         ("runs_total", "ns", "report", "lost"): 0,
         ("ready", "ns", "report"): 1,
         ("healthy", "ns", "report"): 0,
+        ("unhealthy_reason", "ns", "report", "R"): 1,
         ("active_runs", "ns", "report"): 2,
         ("consecutive_failures", "ns", "report"): 1,
         ("last_success_timestamp_seconds", "ns", "report"): 60,
         ("next_run_timestamp_seconds", "ns", "report"): 120.5,
         ("last_run_duration_seconds", "ns", "report"): 2.5,
+    }
+
+
+def test_attempts_pauses_waiting_runs_and_an_expected_success_add_series():
+    run = {"id": "a", "scheduledTime": 0, "dueTime": 0}
+    used = {
+        "active": [
+            run | {"result": "Running", "attempt": 1},
+            run | {"result": "Retrying", "attempt": 1},
+            run | {"result": "Running", "attempt": 3},
+        ],
+        "retries": 7,
+        "waitingCount": 4,
+        "paused": True,
+        "successExpectedBy": "1970-01-01T00:03:00Z",
+    }
+    plain, full = (
+        of_resources(scrape(("ns", "etl", Status.model_validate(each)))) for each in ({}, used)
+    )
+    assert dict(full.items() - plain.items()) == {
+        ("retries_total", "ns", "etl"): 7,
+        ("retrying_runs", "ns", "etl"): 2,
+        ("waiting_runs", "ns", "etl"): 4,
+        ("paused", "ns", "etl"): 1,
+        ("success_expected_by_timestamp_seconds", "ns", "etl"): 180,
     }
 
 

@@ -93,6 +93,7 @@ class _Resources(Collector):
             for result, count in status.totals if status else ():
                 runs.add_metric((namespace, name, result), count)
         yield runs
+        yield from _recovery_metrics(statuses)
         for metric, description, read in _GAUGES:
             gauge = GaugeMetricFamily(f"periodicjob_{metric}", description, labels=_RESOURCE)
             for namespace, name, status in statuses:
@@ -100,6 +101,39 @@ class _Resources(Collector):
                 if value is not None:
                     gauge.add_metric((namespace, name), value)
             yield gauge
+
+
+def _recovery_metrics(statuses: Statuses) -> list[Metric]:
+    """Return the metrics of which a healthy resource that uses no such feature has no series."""
+
+    def gauge(name: str, description: str, *labels: str) -> GaugeMetricFamily:
+        return GaugeMetricFamily(f"periodicjob_{name}", description, labels=(*_RESOURCE, *labels))
+
+    retries = CounterMetricFamily(
+        "periodicjob_retries", "Failed attempts that did not end their run.", labels=_RESOURCE
+    )
+    retrying = gauge("retrying_runs", "Runs that have had a failed attempt, and are not over.")
+    waiting = gauge("waiting_runs", "Runs that are due and waiting, if there are any.")
+    paused = gauge("paused", "1 while pauseAfterFailures keeps slots from running.")
+    expected = gauge("success_expected_by_timestamp_seconds", "When expectSuccessWithin runs out.")
+    unhealthy = gauge("unhealthy_reason", "1 while the Healthy condition is false.", "reason")
+    for namespace, name, status in statuses:
+        if not status:
+            continue
+        labels = namespace, name
+        if status.retries is not None:
+            retries.add_metric(labels, status.retries)
+            retrying.add_metric(labels, sum(run.current_attempt > 1 for run in status.active))
+        if status.waiting_count:
+            waiting.add_metric(labels, status.waiting_count)
+        if status.paused is not None:
+            paused.add_metric(labels, status.paused)
+        if status.success_expected_by is not None:
+            expected.add_metric(labels, status.success_expected_by / SECOND)
+        for each in status.conditions:
+            if each.status == "False" and each.type == "Healthy":
+                unhealthy.add_metric((*labels, each.reason), 1)
+    return [retries, retrying, waiting, paused, expected, unhealthy]
 
 
 def _holds(status: Status, condition: str) -> bool | None:
