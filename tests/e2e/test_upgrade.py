@@ -4,9 +4,10 @@ import time
 
 import pytest
 
-from harness import ROOT, Release, eventually
+from harness import ROOT, Release, eventually, periodic_job, run_request
 from harness.released import RELEASED, source_of
 from harness.timers import Ledger
+from harness.waiting import wait_for_end
 from stories.stage import CRON_JOB, IN_POD, OPERATOR, overlaps
 
 pytest_plugins = ["stories.fixtures"]
@@ -70,6 +71,7 @@ def test_an_upgrade_and_a_rollback_keep_totals_history_and_active_jobs(
     warm = stage(OPERATOR, "warm", beat=60).create(prewarm="59s")
     ledger, replicas = Ledger(cluster, kube), stage(IN_POD, "replicas")
     kube.create(ledger.job("replicas", every="2s", replicas=2, inPod={"scope": "EveryReplica"}))
+    kube.create(periodic_job("idle", schedule="0 0 30 2 *"))
     working = [jobs, timer, native, warm]
     holding = held, held_native
 
@@ -97,12 +99,17 @@ def test_an_upgrade_and_a_rollback_keep_totals_history_and_active_jobs(
             assert [ran.end for ran in each.runs()] == [None]
 
     change_version(new.install, image)
+    # The upgrade has brought the second CRD and the rights to it, for old resources too.
+    request = eventually(lambda: kube.create(run_request("idle")))
+    assert wait_for_end(kube, request)["phase"] == "Succeeded"
     # At this rate the newer operator always has a Job in hand that is not yet due.
     rapid = stage(OPERATOR, "rapid", beat=2).create(concurrencyPolicy="Allow")
     rapid.wait_total("succeeded")
     working.append(rapid)
     change_version(new.roll_back, old_image)
 
+    assert kube.get("pjr", request["metadata"]["name"])["status"]["phase"] == "Succeeded"
+    assert kube.status("idle")["totals"]["succeeded"] == 1
     for each, job in active.items():
         each.release()
         history = each.wait_total("succeeded")["history"]
