@@ -4,7 +4,9 @@ from harness import ROOT, eventually
 from harness.docs import code_block
 
 EXPECTED = {
+    "after-flaky": ("Operator", "Succeeded"),
     "failing": ("Operator", "Failed"),
+    "flaky": ("Operator", "Succeeded"),
     "heartbeat": ("InPod", "Succeeded"),
     "hello": ("CronJob", "Succeeded"),
     "ping": ("InPod", "Succeeded"),
@@ -13,11 +15,7 @@ EXPECTED = {
 
 
 def test_the_examples_and_the_getting_started_page(cluster, operator, kube):
-    # The admin's credentials, with this test's namespace as the default.
-    kubeconfig = cluster.folder / f"kubeconfig-{kube.namespace}"
-    kubeconfig.write_text(cluster.kubeconfig.read_text())
-    env = {**cluster.env, "KUBECONFIG": str(kubeconfig)}
-    cluster.kubectl("config", "set-context", "--current", "--namespace", kube.namespace, env=env)
+    env = cluster.env_in(kube.namespace)
 
     def shell(containing):
         script = code_block("getting-started.md", containing)
@@ -31,6 +29,7 @@ def test_the_examples_and_the_getting_started_page(cluster, operator, kube):
     eventually(lambda: outcomes() == EXPECTED, 150, 0.5)
     assert kube.status("ping")["lastRun"]["httpStatus"] == 200
     assert kube.status("failing")["lastRun"]["exitCode"] == 3
+    assert kube.status("flaky")["lastRun"]["attempt"] == 3
 
     assert "the disk is full" in shell("status failing")
     assert "02:30" in shell("periodicjob next")

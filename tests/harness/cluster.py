@@ -116,6 +116,14 @@ class Cluster(ABC):
         cache = str(self.folder / "kubectl-cache")
         return dict(os.environ, PATH=path, KUBECONFIG=str(self.kubeconfig), KUBECACHEDIR=cache)
 
+    def env_in(self, namespace):
+        """The same environment with another default namespace."""
+        config = yaml.safe_load(self.kubeconfig.read_text())
+        config["contexts"][0]["context"]["namespace"] = namespace
+        file = self.folder / f"kubeconfig-{namespace}"
+        file.write_text(yaml.safe_dump(config))
+        return {**self.env, "KUBECONFIG": str(file)}
+
     def run(self, *command, **options):
         """Run any command against the cluster, and return the completed process."""
         return run(*command, **{"env": self.env, **options})

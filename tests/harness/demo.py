@@ -18,8 +18,10 @@ _ADVICE = """
 The cluster stays up until `make stop`. To poke at it, in any terminal:
 
   . {env}
-  kubectl get pj
+  kubectl get pj,pjr
   kubectl periodicjob status failing
+  kubectl periodicjob history flaky
+  kubectl periodicjob logs after-flaky
   kubectl periodicjob logs heartbeat
   kubectl periodicjob trigger hello --wait
   kubectl edit pj poll
@@ -56,13 +58,27 @@ def run_demo():
 def _watch(cluster, console):
     with Live(console=console, auto_refresh=False) as live:
         while True:
-            # Ctrl-C is for us, and must not look like a failure of kubectl.
-            table = cluster.kubectl("get", "pj", start_new_session=True)
-            live.update(Text(f"{table}\nCtrl-C leaves this view.", no_wrap=True), refresh=True)
+            view = f"{_overview(cluster)}\nCtrl-C leaves this view."
+            live.update(Text(view, no_wrap=True), refresh=True)
             time.sleep(1)
 
 
 def _show_once(cluster, console):
     console.print("Waiting for each example's first result")
     eventually(lambda: all("lastRun" in each["status"] for each in cluster.kube.list("pj")), 180, 1)
-    console.print(cluster.kubectl("get", "pj"))
+    console.print(_overview(cluster))
+
+
+def _overview(cluster):
+    """The PeriodicJobs, the attempts of `flaky`, and the newest requests, which its chain makes."""
+
+    def table(*arguments):
+        # Ctrl-C is for us, and must not look like a failure of kubectl.
+        return cluster.kubectl("get", *arguments, start_new_session=True)
+
+    def newest(title, count, *arguments):
+        rows = table(*arguments, "--sort-by=.metadata.creationTimestamp").splitlines(keepends=True)
+        return "".join([f"\n{title}\n", *rows[:1], *rows[1:][-count:]]) if rows else ""
+
+    attempts = newest("Attempts of flaky:", 3, "jobs", "--selector=periodicjob.io/name=flaky")
+    return table("pj") + attempts + newest("Requests, which its successes make:", 2, "pjr")
