@@ -373,6 +373,9 @@ spec:
                     - namespace
                     - name
                     type: object
+                  backfill:
+                    type: boolean
+                    description: The chain began with a backfill's run.
                   runId:
                     type: string
                     description: 'For a trigger annotation: the id of its run.'

@@ -499,6 +499,9 @@ spec:
               origin:
                 description: 'If the operator made it: why.'
                 properties:
+                  backfill:
+                    description: The chain began with a backfill's run.
+                    type: boolean
                   chain:
                     description: The PeriodicJobs that led to it, oldest first.
                     items:
