@@ -21,7 +21,7 @@ spec:
             - name: backup
               image: busybox:1.37
               # Stands in for a dump of the database.
-              command: [sh, -c, 'echo "attempt $PERIODICJOB_ATTEMPT"; wget -q -T 10 -O /tmp/dump "$SOURCE"']
+              command: [sh, -c, 'echo "attempt $PERIODICJOB_ATTEMPT"; wget -q -O /tmp/dump "$SOURCE"']
               env: [{name: SOURCE, value: "http://database:8080/dump"}]
               # The end of the log becomes the failure's message, and so part of the page.
               terminationMessagePolicy: FallbackToLogsOnError

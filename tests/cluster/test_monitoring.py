@@ -90,7 +90,13 @@ def test_every_panel_has_data_and_a_deleted_resource_leaves_none(kube, operators
     }
     # Each has one alert, and the run that is still retrying has none.
     judged = {"bad-retrying", *(resource for _, resource in wanted)}
-    eventually(lambda: {each for each in alerts() if each[1] in judged} == wanted)
+
+    def has_the_wanted_alerts():
+        end_runs()
+        assert {each for each in alerts() if each[1] in judged} == wanted
+        return True
+
+    eventually(has_the_wanted_alerts, interval=0.3)
     assert not {name for name, resource in alerts() if resource == "good" or "Leaderless" in name}
     assert sorted(each["value"][1] for each in query("periodicjob_leader")) == ["0", "1"]
     assert len(query('periodicjob_ready{periodicjob="good"}')) == 1

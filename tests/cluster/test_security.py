@@ -5,7 +5,7 @@ import time
 import pytest
 import yaml
 
-from harness import consistently, eventually, job_template
+from harness import consistently, eventually, job_template, run_request
 from harness.release import CHART
 from stories.stage import CRON_JOB, IN_POD, OPERATOR, stamp
 
@@ -49,6 +49,8 @@ def test_every_right_is_used_and_none_is_lacking(stage, operator, cluster, kube)
     native.trigger("now")
     native.wait_total("succeeded")
     native.edit(engine=OPERATOR)
+    kube.create(run_request("native", "brief", ttlSecondsAfterFinished=0))
+    eventually(lambda: not kube.find("pjr", "brief"))
     stage(OPERATOR, "warm").create({"exit_code": 1}, prewarm="3s").wait_total("failed", 2)
     # A Job made by hand from a CronJob is looked up before it counts as a run.
     parent = stage(CRON_JOB, "parent").create({"hold": True})
@@ -68,6 +70,8 @@ def test_every_right_is_used_and_none_is_lacking(stage, operator, cluster, kube)
     # Kubernetes lets nobody grant a right that they do not hold.
     # Nor may anybody give an owner to an orphan that they could not delete.
     implied = granted_on | {("", "configmaps", "delete")}
+    # A request is read only after a conflict, and that shows nothing that a list does not.
+    implied.add(("periodicjob.io", "periodicjobruns", "get"))
 
     def unused():
         assert GRANTED - set(used(cluster.audit(operator.user))) - implied == set()

@@ -27,7 +27,11 @@ def remove_the_rights(cluster):
 
 @pytest.mark.own_cluster
 @pytest.mark.parametrize(
-    ("remove", "advice"), [(remove_the_crd, "CRD"), (remove_the_rights, "rights")]
+    ("remove", "advice"),
+    [
+        (remove_the_crd, "the CRD periodicjobruns.periodicjob.io is not installed"),
+        (remove_the_rights, "the operator's role lacks the rights to periodicjobruns"),
+    ],
 )
 def test_schedules_go_on_and_requests_are_served_once_they_can_be(
     cluster, kube, operator, stage, remove, advice
@@ -47,9 +51,7 @@ def test_schedules_go_on_and_requests_are_served_once_they_can_be(
     manual.wait_total("succeeded")
     source.wait_condition("Healthy", "False", "RequestsUnavailable")
     assert not available()
-    assert [
-        line for line in operator.log().splitlines() if "PeriodicJobRun" in line and advice in line
-    ]
+    assert advice in operator.log()
     ticking.edit(suspend=True)
 
     restore()

@@ -37,7 +37,7 @@ def test_a_backup_retries_and_then_pages_or_checks_in(operator, kube, image):
     assert wait_for_end(kube, kube.create(run_request("backup")))["phase"] == "Failed"
     [page] = eventually(lambda: calls("page-on-call"), 90, 0.5)
     dumps = calls("dump")
-    assert len(dumps) == 3 and dumps[-1]["received"] < page["received"]
+    assert len(dumps) == 3 and dumps[-1]["received"] < page["received"], page["body"]
     assert (page["method"], page["headers"]["content-type"]) == ("POST", "application/json")
     text = json.loads(page["body"])["text"]
     assert f"{kube.namespace}/backup" in text and "failed in attempt 3" in text and "503" in text

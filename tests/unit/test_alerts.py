@@ -125,7 +125,7 @@ CASES = {
             LEADER,
             series("consecutive_failures", "1x4 2x25"),
             series("healthy", "0x30"),
-            series("paused", "0x4 1x14 0x10"),
+            series("paused", "_x5 1x14 stale"),
             unhealthy("Paused", "_x5 1x14 stale"),
         ],
         {
@@ -153,6 +153,15 @@ CASES = {
         ],
         {4: {"Failing": REPORT}, 15: {"Failing": REPORT}},
     ),
+    "no recent success because of a stuck run": (
+        [
+            LEADER,
+            series("healthy", "0x25"),
+            unhealthy("Stuck", "1x9 stale"),
+            unhealthy("NoRecentSuccess", "_x10 1x15"),
+        ],
+        {6: {"Overdue": REPORT}, 11: {"Overdue": REPORT}, 20: {"Overdue": REPORT}},
+    ),
     "a backlog": (
         [LEADER, series("healthy", "1x80"), series("waiting_runs", "10x69 9x10")],
         {59: {}, 61: {"Backlog": REPORT}, 71: {}},
@@ -175,7 +184,7 @@ CASES = {
             LEADER,
             series("requests_available", "0x29 1x10", RELEASE),
             series("requests_available", "1x40", RELEASE, "two"),
-            series("api_errors_total", "0+2x29 58x10", {**RELEASE, "code": "404"}),
+            series("api_errors_total", "0+20x29 580x10", {**RELEASE, "code": "404"}),
             series("healthy", "0x29 1x10"),
             unhealthy("RequestsUnavailable", "1x29 stale"),
         ],

@@ -25,9 +25,12 @@ groups:
             See why it failed: kubectl periodicjob status -n {{ $labels.namespace }} {{ $labels.periodicjob }}
 
       - alert: PeriodicJobNoRecentSuccess
+        # This reason hides an earlier one, such as a stuck run. So of this alert and the next, the
+        # one that came first stays.
         expr: |
           max by (namespace, periodicjob) (periodicjob_unhealthy_reason{reason="NoRecentSuccess"})
           unless max by (namespace, periodicjob) (periodicjob_consecutive_failures) > 0
+          unless on (namespace, periodicjob) ALERTS{alertname="PeriodicJobOverdue"}
         for: 2m
         labels: {severity: warning}
         annotations:
@@ -42,8 +45,9 @@ groups:
             max by (namespace, periodicjob) (periodicjob_healthy) == 0
             unless max by (namespace, periodicjob) (periodicjob_consecutive_failures) > 0
             unless max by (namespace, periodicjob) (
-              periodicjob_unhealthy_reason{reason=~"Paused|NoRecentSuccess|RequestsUnavailable"}
+              periodicjob_unhealthy_reason{reason=~"Paused|RequestsUnavailable"}
             )
+            unless on (namespace, periodicjob) ALERTS{alertname="PeriodicJobNoRecentSuccess"}
           ) or (
             time() - max by (namespace, periodicjob) (periodicjob_next_run_timestamp_seconds) > 300
             unless max by (namespace, periodicjob) (periodicjob_active_runs) > 0
@@ -103,7 +107,13 @@ groups:
       - alert: PeriodicJobOperatorApiErrors
         # The second half is for a list that keeps failing, which is tried only every minute or two.
         expr: |
-          sum by (namespace, job) (rate(periodicjob_api_errors_total[5m])) > 0.1
+          sum by (namespace, job) (
+            rate(periodicjob_api_errors_total[5m])
+            unless (
+              periodicjob_api_errors_total{code=~"403|404"}
+              and on (namespace, job) periodicjob_requests_available == 0
+            )
+          ) > 0.1
           or sum by (namespace, job) (increase(periodicjob_api_errors_total{code=~"0|429|5.."}[5m])) > 2
         for: 15m
         labels: {severity: warning}

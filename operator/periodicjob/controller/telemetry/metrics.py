@@ -126,8 +126,8 @@ def _recovery_metrics(statuses: Statuses) -> list[Metric]:
             retrying.add_metric(labels, sum(run.current_attempt > 1 for run in status.active))
         if status.waiting_count:
             waiting.add_metric(labels, status.waiting_count)
-        if status.paused is not None:
-            paused.add_metric(labels, status.paused)
+        if status.paused:
+            paused.add_metric(labels, 1)
         if status.success_expected_by is not None:
             expected.add_metric(labels, status.success_expected_by / SECOND)
         for each in status.conditions:
