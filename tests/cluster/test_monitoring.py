@@ -57,7 +57,7 @@ def test_every_panel_has_data_and_a_deleted_resource_leaves_none(kube, operators
     kube.create(periodic_job("bad-paused", every="1s", pauseAfterFailures=1))
     retry = {"limit": 100, "delay": "1s", "maxDelay": "1s"}
     kube.create(periodic_job("bad-retrying", every="2s", concurrencyPolicy="Queue", retry=retry))
-    kube.create(periodic_job("forgotten", every="1h", suspend=True, expectSuccessWithin="2s"))
+    kube.create(periodic_job("forgotten", every="35m", suspend=True, expectSuccessWithin="2s"))
     # For the API errors: the operator is refused this one's CronJob.
     quota = {"hard": {"count/cronjobs.batch": "0"}}
     kube.create(

@@ -32,6 +32,7 @@ def remove_the_rights(cluster):
         (remove_the_crd, "the CRD periodicjobruns.periodicjob.io is not installed"),
         (remove_the_rights, "the operator's role lacks the rights to periodicjobruns"),
     ],
+    ids=["crd", "rights"],
 )
 def test_schedules_go_on_and_requests_are_served_once_they_can_be(
     cluster, kube, operator, stage, remove, advice
