@@ -4,11 +4,11 @@ import asyncio
 
 import pytest
 
-from periodicjob.api.status import Result, Totals
+from periodicjob.api.status import Result, Run, Totals
 from periodicjob.api.timers import Command, unpack_journal
 from periodicjob.api.times import DAY, format_time
 from periodicjob.runs.record import last_failure
-from periodicjob.runs.reports import MAX_UNSEEN_EVENTS, replica_annotation
+from periodicjob.runs.reports import MAX_UNSEEN_EVENTS, replica_annotation, shortened
 from simulation.loop import BEGINNING
 from unit.timer_support import play
 
@@ -208,3 +208,9 @@ def test_a_replica_hands_back_a_run_that_it_has_not_begun_or_else_counts_it(leav
         assert [run.request for run in report.position.waiting] == ([] if leaves else ["waiting"])
 
     play(MANUAL | EVERY_REPLICA, story)
+
+
+@pytest.mark.parametrize(("character", "kept"), [("a", 200), ("\n", 100), ("😀", 50), ("\x1b", 33)])
+def test_a_shortened_message_takes_200_bytes_of_a_lease_whatever_its_characters(character, kept):
+    run = Run(id="tick-1", scheduled_time=0, due_time=0, message=character * 256)
+    assert shortened(run).message == character * kept

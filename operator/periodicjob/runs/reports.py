@@ -1,7 +1,10 @@
 """Working out a schedule state from the reports of in-pod timers, which may be gone."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise, takewhile
+
+from pydantic_core import to_json
 
 from periodicjob.api import names
 from periodicjob.api.base import Json
@@ -20,7 +23,7 @@ from periodicjob.schedule.timetable import Timetable
 MAX_UNSEEN_EVENTS = 100
 """How many outcomes a leader keeps for follow-ups, while the operator is not there to take them."""
 _WHOLE_MESSAGES = 10
-_SHORT_MESSAGE = 200
+_SHORT_MESSAGE_BYTES = 200
 _LISTED_RETRIES = 20
 _REPLICA_RUNS = 3
 
@@ -140,7 +143,11 @@ def trim_outcomes(report: Report, rules: Rules, config: TimerConfig) -> None:
 
 def shortened(run: Run) -> Run:
     """Return a copy of a run with only the beginning of its message, to save room in a Lease."""
-    return run.model_copy(update={"message": run.message and run.message[:_SHORT_MESSAGE]})
+    message = run.message and run.message[:_SHORT_MESSAGE_BYTES]
+    # As JSON, in which a character takes up to six bytes.
+    while message and (excess := len(to_json(message)) - len('""') - _SHORT_MESSAGE_BYTES) > 0:
+        message = message[: -math.ceil(excess / 6)]
+    return run.model_copy(update={"message": message})
 
 
 def shorten_if_many_wait(report: Report, run: Run) -> None:
