@@ -99,6 +99,8 @@ class TimerRequest(RunInputs):
 
     runs: list[str] = []
     """The ids of its runs whose results the operator has yet to count, without a pod's suffix."""
+    backfill: bool = False
+    """Its runs are a backfill's. In `triggers` they are Manual, or 0.1.0 could read no config."""
     cancelled: bool = False
     """None of its runs or attempts may start any more."""
 

@@ -14,6 +14,7 @@ from periodicjob.runs.decide import Decision, advance
 from periodicjob.runs.reports import (
     apply_cancellations,
     is_cancelled,
+    request_of,
     shorten_if_many_wait,
     timer_rules,
     trim_outcomes,
@@ -176,7 +177,11 @@ class RunLoop:
             if not is_cancelled(run, config) and unknown_parameter(run, config, self._ctx.command):
                 return  # It is left to the pod that is about to replace this one.
             report.last_trigger = run.due_time
-            enqueue_run(report, run.model_copy(update={"id": run.id + self.rules.id_suffix}))
+            own, request = run.model_copy(), request_of(run, config)
+            own.id += self.rules.id_suffix
+            if request and request.backfill:
+                own.trigger = Trigger.BACKFILL
+            enqueue_run(report, own)
 
     def _step(self, now: int) -> int | None:
         """Take one decision, start and stop the runs that it names, and return when to wake."""

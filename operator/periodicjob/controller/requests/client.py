@@ -55,6 +55,7 @@ async def write_request_status(
     if isinstance(view := request_view(body), OpenRequest):
         view.written_at = sent
     services.requests.remember(view)
+    services.request_failures.clear(request.key)
     return True
 
 
@@ -66,6 +67,7 @@ async def write_queued_status(
         if services.requests.get(request.uid) is request:
             await write_request_status(services, request, status)
     except ApiError as error:
+        services.request_failures.note(request.key, error, services.clock.now())
         log.warning(
             "writing the status of request %s/%s: %s", request.namespace, request.name, error
         )
@@ -96,5 +98,16 @@ def retrying_later(ctx: ReconcileContext) -> Iterator[None]:
         yield
     except ApiError as error:
         ctx.client.log("RequestWriteFailed", str(error))
+        ctx.services.request_failures.note(ctx.snapshot.key, error, ctx.now())
         ctx.request_memory.retry_at = ctx.now() + (RETRY if error.unavailable else 5 * RETRY)
-        ctx.requeue.at(ctx.request_memory.retry_at)
+        ctx.requeue.immediately()  # A trigger may do without its request.
+
+
+def requests_problem(ctx: ReconcileContext) -> str | None:
+    """Say why the resource's requests can't be made or written to, if they can't."""
+    services, key = ctx.services, ctx.snapshot.key
+    if not (ctx.ledger.outbox or services.requests.has_open(key)):
+        services.request_failures.clear(key)
+    return services.requests.unavailable(key[0]) or services.request_failures.problem(
+        key, ctx.now()
+    )

@@ -14,7 +14,7 @@ from periodicjob.api import names
 from periodicjob.api.base import Json
 from periodicjob.api.ledger import Addressee, Outgoing
 from periodicjob.api.request import DEFAULT_TTL_SECONDS
-from periodicjob.api.status import Trigger, clip
+from periodicjob.api.status import Trigger
 from periodicjob.api.times import format_time
 from periodicjob.controller.cache.requests import OpenRequest, request_view
 from periodicjob.controller.context import ReconcileContext
@@ -24,6 +24,7 @@ from periodicjob.controller.requests.client import (
     AT_ONCE,
     delete_request,
     may_write,
+    requests_problem,
     reread,
     retrying_later,
 )
@@ -43,7 +44,7 @@ def _remove(ctx: ReconcileContext, outgoing: Outgoing, addressee: Addressee) -> 
 
 def start_triggers_directly(ctx: ReconcileContext, engine: BaseEngine) -> None:
     """While requests can't be made, give the engine the trigger annotation's runs without them."""
-    if not (ctx.ledger.outbox and outbox_problem(ctx)) or timers_obstacle(ctx):
+    if not (ctx.ledger.outbox and requests_problem(ctx)) or timers_obstacle(ctx):
         return
     timers = ctx.ledger.timers
     waiting = (*ctx.state.position.waiting, *(timers.triggers if timers else ()))
@@ -57,17 +58,10 @@ def start_triggers_directly(ctx: ReconcileContext, engine: BaseEngine) -> None:
         _remove(ctx, outgoing, addressee)
 
 
-def outbox_problem(ctx: ReconcileContext) -> str | None:
-    """Say why requests can't be made, if they can't."""
-    refusal = ctx.request_memory.refusal if ctx.ledger.outbox else None
-    return ctx.services.requests.unavailable(ctx.identity.namespace) or refusal
-
-
 async def create_requests(ctx: ReconcileContext) -> None:
     """Create some of the outbox's requests, unreleased, and note their uids in it."""
     unmade = [(each, to) for each, to in _entries(ctx) if not to.uid]
     if not unmade or ctx.services.requests.unavailable(ctx.identity.namespace):
-        ctx.request_memory.refusal = None
         return
     if not may_write(ctx):
         return
@@ -77,15 +71,12 @@ async def create_requests(ctx: ReconcileContext) -> None:
 
 
 async def _create(ctx: ReconcileContext, outgoing: Outgoing, addressee: Addressee) -> None:
-    body, memory = _manifest(ctx, outgoing, addressee), ctx.request_memory
+    body = _manifest(ctx, outgoing, addressee)
     found: Json | None
     try:
         found = await ctx.client.api.create(PERIODIC_JOB_RUN, body)
     except ApiError as error:
         if error.status != 409:
-            if not (error.unavailable or error.status == 429):
-                memory.refusal = clip(f"creating a {names.RUN_KIND}: {error}")
-                ctx.requeue.immediately()  # A trigger can do without one.
             raise
         found = await ctx.client.get(PERIODIC_JOB_RUN, addressee.request)
         if not (found and _is_as_made(found, body)):
@@ -96,7 +87,8 @@ async def _create(ctx: ReconcileContext, outgoing: Outgoing, addressee: Addresse
             return
     assert found
     ctx.services.requests.remember(view := request_view(found))
-    addressee.uid, memory.refusal = view.uid, None
+    addressee.uid = view.uid
+    ctx.services.request_failures.clear(ctx.snapshot.key)
     text = f"{view.name} asks for a run of {addressee.target}"
     ctx.client.log("RequestMade", text, request=view.name)
 

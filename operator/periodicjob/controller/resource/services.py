@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from periodicjob.controller.cache.job_history import JobHistoryReplay
 from periodicjob.controller.cache.objects import ObjectCache
 from periodicjob.controller.cache.periodic_jobs import PeriodicJobCache
+from periodicjob.controller.cache.request_failures import RequestFailures
 from periodicjob.controller.cache.request_writes import RequestWriteQueue
 from periodicjob.controller.cache.requests import RequestCache
 from periodicjob.controller.cache.warning_events import WarningEventCache
@@ -25,6 +26,7 @@ class Services:
     periodic_jobs: PeriodicJobCache
     requests: RequestCache
     request_writes: RequestWriteQueue
+    request_failures: RequestFailures
     job_history: JobHistoryReplay
     warnings: WarningEventCache
     events: EventRecorder

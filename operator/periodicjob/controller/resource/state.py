@@ -65,5 +65,3 @@ class RequestMemory:
     """The values of the trigger annotation up to this resourceVersion need no run."""
     retry_at: int = 0
     """After a failed write to a request, when the next may be sent."""
-    refusal: str | None = None
-    """Why the API server last refused to create a request."""

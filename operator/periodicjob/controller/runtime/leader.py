@@ -9,6 +9,7 @@ from periodicjob.api.times import SECOND
 from periodicjob.controller.cache.job_history import JobHistoryReplay
 from periodicjob.controller.cache.objects import ObjectCache
 from periodicjob.controller.cache.periodic_jobs import PeriodicJobCache
+from periodicjob.controller.cache.request_failures import RequestFailures
 from periodicjob.controller.cache.request_writes import RequestWriteQueue
 from periodicjob.controller.cache.requests import RequestCache
 from periodicjob.controller.cache.views import Key
@@ -53,6 +54,7 @@ class Leader:
             periodic_jobs=periodic_jobs,
             requests=requests,
             request_writes=RequestWriteQueue(self._on_request_writes),
+            request_failures=RequestFailures(),
             job_history=JobHistoryReplay(api, objects),
             warnings=WarningEventCache(api, self._on_change),
             events=EventRecorder(api),

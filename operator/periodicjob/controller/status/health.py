@@ -35,8 +35,8 @@ class HealthInput:
     """Why the engine is not in place."""
     rules: Rules | None
     """This is None while the resource has no valid spec."""
-    outbox_problem: str | None = None
-    """Why requests can't be made."""
+    requests_obstacle: str | None = None
+    """Why the requests that the resource depends on can't be made or served."""
 
     # These are costly, and are needed for up to a thousand runs.
 
@@ -130,11 +130,10 @@ def success_expected_by(record: Record, rules: Rules) -> int | None:
     return limit and (record.last_successful_time or rules.identity.created) + limit
 
 
-def _follow_ups_fail(given: HealthInput) -> Iterator[HealthFinding]:
-    """Find follow-ups that can't be requested, or were not."""
-    spec = given.rules.spec if given.rules else None
-    if spec and (spec.on_success or spec.on_failure) and given.outbox_problem:
-        text = f"onSuccess and onFailure have to wait: {given.outbox_problem}"
+def _requests_fail(given: HealthInput) -> Iterator[HealthFinding]:
+    """Find requests and follow-ups that have to wait, and follow-ups that were never requested."""
+    if given.requests_obstacle:
+        text = f"requests and follow-ups have to wait: {given.requests_obstacle}"
         yield HealthFinding(Cause("RequestsUnavailable", clip(text)))
     if dropped := given.working.ledger.dropped_follow_up:
         yield HealthFinding(Cause("FollowUpsDropped", dropped.message))
@@ -252,7 +251,7 @@ _CHECKS = (
     _failed,
     _missed,
     _overdue,
-    _follow_ups_fail,
+    _requests_fail,
 )
 
 

@@ -2,6 +2,7 @@
 
 from periodicjob.api.ledger import Served, Timers
 from periodicjob.api.spec import InPod, Spec
+from periodicjob.api.status import Trigger
 from periodicjob.api.timers import TimerConfig, TimerRequest
 from periodicjob.controller.cache.views import LeaseView
 from periodicjob.controller.context import ReconcileContext
@@ -39,7 +40,7 @@ def timer_config(ctx: ReconcileContext, timers: Timers) -> TimerConfig:
         every_replica=timers.every_replica,
         fence=timers.fence,
         retire=timers.retire,
-        triggers=timers.triggers,
+        triggers=[run.model_copy(update={"trigger": Trigger.MANUAL}) for run in timers.triggers],
         requests={each.name: _for_timers(ctx, each) for each in ctx.served if each.runs} or None,
         last_trigger=ctx.ledger.last_trigger_time or 0,
         counted=counted_serial(timers) if own.on_success or own.on_failure else None,
@@ -52,4 +53,4 @@ def _for_timers(ctx: ReconcileContext, served: Served) -> TimerRequest:
     request, runs = ctx.live_request(served), [run.id for run in served.runs]
     if request is None:
         return TimerRequest(runs=runs, cancelled=True)
-    return TimerRequest(runs=runs, **dict(request.inputs()))
+    return TimerRequest(runs=runs, backfill=served.through is not None, **dict(request.inputs()))

@@ -207,8 +207,8 @@ def _add_revision(ctx: ReconcileContext, old: Spec) -> None:
     """List a replaced spec in the ledger. If the new one needs a new term, end this one."""
     timers, accepted = ctx.ledger.timers, ctx.ledger.accepted
     assert timers and accepted
-    # Headers and query strings must not reach status.
-    spec = {k: v for k, v in written(old).items() if k not in ("jobTemplate", "http")}
+    # Headers and query strings must not reach status, which has no room for the work either.
+    spec = {k: v for k, v in written(old).items() if k not in ("jobTemplate", "http", "parameters")}
     timers.previous.append(SpecRevision(since=timers.since, spec=spec))
     if len(timers.previous) > _MAX_REVISIONS:
         del timers.previous[1]  # The oldest is the one that a silent leader reserved runs under.

@@ -38,7 +38,7 @@ def take_in(ctx: ReconcileContext, timers: Timers, reports: Reports) -> None:
     has_replicas = timers.every_replica and ctx.ledger.active_engine is Engine.IN_POD
     working = [each for each in replica_reports(reports).values() if has_replicas and not each.left]
     ctx.working.replica_waiting = [
-        r for each in working for r in each.position.waiting if r.request
+        r for each in working for r in each.position.waiting if r.is_requested
     ]
     leader = reports.get(LEADER_REPORT)
     if leader and (leader.dropped_through or 0) > counted_serial(timers):
