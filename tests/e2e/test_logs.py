@@ -60,6 +60,19 @@ def test_logs_of_each_attempt_and_of_a_pod_that_is_gone(kube, operator, pj):
     assert "FallbackToLogsOnError" in told
 
 
+def test_logs_of_a_failed_attempt_in_a_timer_end_with_it(kube, operator, pj):
+    retry = {"limit": 1, "delay": "1h"}
+    spec = {"retry": retry, "inPod": {"replicas": 1}, "scheduledTimeEnv": "SLOT"}
+    kube.create(periodic_job("work", SCRIPT, schedule=NEVER, **spec))
+    failed = pj.json("trigger work --for 2020-01-01")["id"]
+    eventually(lambda: kube.status("work").get("retries"))
+    later = pj.json("trigger work --wait")["id"]
+    told = pj("logs work --failed").stdout
+    assert f"run {failed}\n" in told
+    assert "done\n" in told
+    assert later not in told
+
+
 def test_trigger_waits_for_its_run_in_busy_timers(kube, operator, pj):
     kube.create(periodic_job("fast", every="100ms", inPod={}))
     kube.create(periodic_job("each", schedule=NEVER, inPod={"scope": "EveryReplica"}))

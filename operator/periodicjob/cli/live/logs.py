@@ -2,11 +2,14 @@
 
 import re
 import sys
+from contextlib import suppress
 
 import click
 
 from periodicjob.api import names
 from periodicjob.api.base import Json
+from periodicjob.api.errors import SpecError
+from periodicjob.api.parse import parse_spec
 from periodicjob.api.spec import Engine
 from periodicjob.api.status import Result, Run, Status
 from periodicjob.api.timers import leader_report
@@ -19,6 +22,7 @@ from periodicjob.cli.terminal import CommandError, escape_controls, say, style
 from periodicjob.kube.errors import ApiError
 from periodicjob.kube.kinds import JOB, LEASE, PERIODIC_JOB, POD
 from periodicjob.kube.transport import Request
+from periodicjob.runs.attempts import retry_delay
 from periodicjob.runs.variables import RUN_ID
 
 _SIDECAR = "periodicjob"
@@ -73,7 +77,8 @@ async def logs(
     if run and not run.job and is_chosen and run.start_time:
         # A timer's log holds all its runs.
         params |= {"sinceTime": format_time(run.start_time), "timestamps": "true"}
-        until = run.completion_time and run.completion_time + _LOG_LAG
+        ended = run.completion_time or _failure_time(periodic_job, run)
+        until = ended and ended + _LOG_LAG
     pod_name, params["container"] = pod["metadata"]["name"], container or _container_of(pod)
     source = f"pod {pod_name}, container {params['container']}"
     say(style(f"Run {_label(run)}: {source}" if run else f"Leader: {source}", dim=True), err=True)
@@ -90,6 +95,16 @@ async def logs(
             if written < (run.start_time or 0):
                 continue
         _print(line)
+
+
+def _failure_time(periodic_job: Json, run: Run) -> int | None:
+    """Return when the attempt of a Retrying run ended. Status has only when the next is due."""
+    with suppress(SpecError):
+        if run.is_retrying and (retry := parse_spec(periodic_job["spec"]).retry):
+            delay = retry_delay(run.attempt or 1, retry.limit, retry.delay, retry.longest_delay)
+            ended = run.due_time - (delay or 0)
+            return ended if ended >= (run.start_time or 0) else None  # Else the delay was edited.
+    return None
 
 
 def _print(line: bytes) -> None:
