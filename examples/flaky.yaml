@@ -33,4 +33,4 @@ spec:
           containers:
             - name: after-flaky
               image: busybox:1.37
-              command: [printenv, PERIODICJOB_SOURCE]
+              command: [sh, -c, 'echo "$PERIODICJOB_SOURCE"']
