@@ -60,8 +60,8 @@ class OpenRequest(RequestView):
     """The first resourceVersion that we saw, which orders those created in one second."""
     seen_at: int = 0
     """When we first saw it released, by our own clock."""
-    written_at: float = -math.inf
-    """If this version is our own write: when that was sent, on the event loop's clock."""
+    open_at: float = -math.inf
+    """When we last sent a write that found it open, on the event loop's clock."""
     checked: tuple[str, str] = ("", "")
     """The digest of the last spec that it was checked against, and what was wrong, if anything."""
 
@@ -174,8 +174,10 @@ class RequestCache:
         requests = self._open.get(key, {}).values()
         return sorted(requests, key=lambda each: (each.created, each.first_version))
 
-    def remember(self, view: RequestView) -> None:
-        """Store a view from an API response, unless the watch has since seen it deleted."""
+    def remember(self, view: RequestView, sent: float = -math.inf) -> None:
+        """Store the answer to a call sent then, unless the watch has since seen it deleted."""
+        if isinstance(view, OpenRequest):
+            view.open_at = sent
         watched = int(self._informers[self._scope(view.namespace)].version or 0)
         if view.uid in self._views or view.version > watched:
             self._store(view)
@@ -205,7 +207,7 @@ class RequestCache:
         known = self._views.get(view.uid)
         if known and known.version >= view.version:
             if isinstance(known, OpenRequest) and isinstance(view, OpenRequest):
-                known.written_at = max(known.written_at, view.written_at)
+                known.open_at = max(known.open_at, view.open_at)
             return
         self._views[view.uid] = view
         if isinstance(known, OpenRequest):
@@ -214,6 +216,7 @@ class RequestCache:
             view.seen_at = self._clock.now()
             if isinstance(known, OpenRequest):
                 view.first_version, view.checked = known.first_version, known.checked
+                view.open_at = max(view.open_at, known.open_at)
                 view.seen_at = known.seen_at if known.is_released else view.seen_at
             self._open.setdefault(view.key, {})[view.uid] = view
             self.on_change(view.key)

@@ -102,7 +102,7 @@ async def _claim(ctx: ReconcileContext, request: OpenRequest) -> bool:
     A request leaves the ledger when its own status is final. So one that is not in the ledger has
     not run, provided that it was open at some time after the ledger was read.
     """
-    if request.target_uid and request.written_at > ctx.request_memory.loaded_at:
+    if request.target_uid and request.open_at > ctx.request_memory.loaded_at:
         return True
     status = statuses.pending(request, statuses.ITS_TURN)
     status.periodic_job_uid = ctx.identity.uid

@@ -52,9 +52,7 @@ async def write_request_status(
         if live and live.version == request.version:
             raise
         return False
-    if isinstance(view := request_view(body), OpenRequest):
-        view.written_at = sent
-    services.requests.remember(view)
+    services.requests.remember(request_view(body), sent)
     services.request_failures.clear(request.key)
     return True
 

@@ -8,6 +8,7 @@ One that is deleted after step 2 is not made again. One that step 2 has not stor
 crash or a late create, has not run, and is either used or deleted.
 """
 
+import asyncio
 from collections.abc import Iterator
 
 from periodicjob.api import names
@@ -71,7 +72,7 @@ async def create_requests(ctx: ReconcileContext) -> None:
 
 
 async def _create(ctx: ReconcileContext, outgoing: Outgoing, addressee: Addressee) -> None:
-    body = _manifest(ctx, outgoing, addressee)
+    body, sent = _manifest(ctx, outgoing, addressee), asyncio.get_running_loop().time()
     found: Json | None
     try:
         found = await ctx.client.api.create(PERIODIC_JOB_RUN, body)
@@ -86,7 +87,7 @@ async def _create(ctx: ReconcileContext, outgoing: Outgoing, addressee: Addresse
             ctx.requeue.immediately()
             return
     assert found
-    ctx.services.requests.remember(view := request_view(found))
+    ctx.services.requests.remember(view := request_view(found), sent)
     addressee.uid = view.uid
     ctx.services.request_failures.clear(ctx.snapshot.key)
     text = f"{view.name} asks for a run of {addressee.target}"
