@@ -99,8 +99,8 @@ def _paused(given: HealthInput) -> Iterator[HealthFinding]:
     state = given.working.state
     if given.rules and is_paused(state.position, given.rules):
         text = (
-            f"pauseAfterFailures ({given.rules.spec.pause_after_failures}) is reached, so slots are "
-            "skipped until the spec is edited or a requested run succeeds"
+            "as many runs in a row have failed as pauseAfterFailures says, so slots are skipped "
+            "until the spec is edited or a requested run succeeds"
         )
         if run := last_failure(state.record):
             text = ": ".join(
