@@ -83,12 +83,19 @@ def _update_run(ctx: ReconcileContext, run: Run, job: JobView, pods: list[PodVie
         run.exit_code = 0
     if progress.completion_time is not None:
         is_hopeless = job.failure is not None and job.failure.reason == _FAILED_BY_POLICY
-        end_attempt(
-            ctx.state, ctx.rules, run, progress.result, progress.completion_time, last=is_hopeless
-        )
+        end_job_attempt(ctx, run, progress.result, progress.completion_time, last=is_hopeless)
     ctx.requeue.at(progress.recheck_at)
     for view in progress.unexplained:
         ctx.requeue.at(warnings.request(view, now))
+
+
+def end_job_attempt(
+    ctx: ReconcileContext, run: Run, result: Result, time: int, *, last: bool = False
+) -> None:
+    """End an attempt that was made as a Job. Count its run, or let that wait for another."""
+    # Under Allow a Job can outlast the hand-over to timers, and only they may change the position.
+    last = last or ctx.ledger.active_engine is Engine.IN_POD
+    end_attempt(ctx.state, ctx.rules, run, result, time, last=last)
 
 
 def _is_replacement_due(state: ScheduleState, rules: Rules, time: int) -> bool:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from periodicjob.api.ledger import Ledger, Reserved
 from periodicjob.api.names import job_name
 from periodicjob.api.spec import Engine
-from periodicjob.api.status import Result, Run, ScheduleState, Trigger
+from periodicjob.api.status import Result, Run, Trigger
 from periodicjob.controller.cache.job_history import Replay
 from periodicjob.controller.cache.objects import OwnedObjects
 from periodicjob.controller.cache.views import CronJobView, JobView, PodView
@@ -25,12 +25,17 @@ from periodicjob.controller.jobs.gaps import (
     depends_on_pods,
     lacks_a_job,
 )
-from periodicjob.controller.jobs.observe import adopt_job, manual_run_of, observe_jobs, run_of
+from periodicjob.controller.jobs.observe import (
+    adopt_job,
+    end_job_attempt,
+    manual_run_of,
+    observe_jobs,
+    run_of,
+)
 from periodicjob.controller.jobs.tracking import first_given_up, live_pods
 from periodicjob.kube.errors import NO_ANSWER, ApiError
 from periodicjob.kube.kinds import CRON_JOB, JOB, POD
-from periodicjob.runs.attempts import end_attempt, lose_runs, lose_unreserved
-from periodicjob.runs.rules import Rules
+from periodicjob.runs.attempts import lose_runs, lose_unreserved
 from periodicjob.runs.transitions import (
     NoRunReason,
     count_passed_slots,
@@ -99,7 +104,7 @@ async def _confirm_releases(ctx: ReconcileContext) -> None:
         job = _final_view(objects, each)
         # History shows that a prewarmed Job existed, but not whether its pod passed the gate.
         if job is None or (not job.hold_token and job.is_unstarted(ctx.jobs.pods_of(job))):
-            _mark_reserved_run_lost(ctx.state, ctx.rules, each, ctx.now())
+            _mark_reserved_run_lost(ctx, each)
             objects.jobs.pop(each.uid, None)
     reservations.confirm_releases()
 
@@ -110,19 +115,18 @@ def _final_view(objects: OwnedObjects, reserved: Reserved) -> JobView | None:
     return job if job and (job.deleted or job.ended) else None
 
 
-def _mark_reserved_run_lost(
-    state: ScheduleState, rules: Rules, reserved: Reserved, now: int
-) -> None:
+def _mark_reserved_run_lost(ctx: ReconcileContext, reserved: Reserved) -> None:
+    state, rules, now = ctx.state, ctx.rules, ctx.now()
     enqueue_slots(state, rules, reserved.slot or 0)
     waiting = [run for run in state.position.waiting if job_name(run) == reserved.run]
     lose_runs(state, rules, waiting, now)
     for run in [run for run in state.record.active if job_name(run) == reserved.run]:
-        _end_as_lost(state, rules, run, now)
+        _end_as_lost(ctx, run, now)
 
 
-def _end_as_lost(state: ScheduleState, rules: Rules, run: Run, now: int) -> None:
+def _end_as_lost(ctx: ReconcileContext, run: Run, now: int) -> None:
     set_cause(run, _NO_TRACE)
-    end_attempt(state, rules, run, Result.LOST, now)
+    end_job_attempt(ctx, run, Result.LOST, now)
 
 
 def _lacks_a_job(ctx: ReconcileContext, cron_through: int) -> bool:
@@ -174,7 +178,7 @@ def _end_runs_without_job(ctx: ReconcileContext, *, unstarted_too: bool) -> None
     ctx.job_sync.runs_without_job = alive
     for run in vanished:
         if run.id not in alive:
-            _end_as_lost(ctx.state, ctx.rules, run, now)
+            _end_as_lost(ctx, run, now)
 
 
 def _pods_without_job(ctx: ReconcileContext) -> dict[str, list[PodView]]:

@@ -6,11 +6,10 @@ from periodicjob.controller.cache.views import JobView, PodView
 from periodicjob.controller.causes import Cause, set_cause
 from periodicjob.controller.context import ReconcileContext
 from periodicjob.controller.jobs.deleting import DELETIONS_AT_ONCE, delete_job
-from periodicjob.controller.jobs.observe import update_active_runs
+from periodicjob.controller.jobs.observe import end_job_attempt, update_active_runs
 from periodicjob.controller.jobs.tracking import REPLACED, first_given_up, live_pods
 from periodicjob.controller.resource.owned_jobs import OwnedJobs
 from periodicjob.kube.kinds import JOB, POD
-from periodicjob.runs.attempts import end_attempt
 from periodicjob.runs.decide import Stop
 
 _NEVER_STARTED = Cause("PendingTimeout", "no container had started when a newer run was due")
@@ -79,4 +78,4 @@ def _end_run(ctx: ReconcileContext, stop: Stop, pods: list[PodView]) -> None:
     if alive and not (ctx.rules.replaces or ctx.rules.allows_overlap):
         ctx.requeue.at(first_given_up(alive))
     else:
-        end_attempt(ctx.state, ctx.rules, stop.run, stop.result, ctx.now())
+        end_job_attempt(ctx, stop.run, stop.result, ctx.now())

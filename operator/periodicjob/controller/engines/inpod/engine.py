@@ -15,7 +15,7 @@ from periodicjob.controller.context import ReconcileContext
 from periodicjob.controller.engines.base import Actions, BaseEngine, HandOverReason
 from periodicjob.controller.engines.inpod import requested
 from periodicjob.controller.engines.inpod.config import in_pod_settings, timer_config
-from periodicjob.controller.engines.inpod.leases import TimerLeases, replica_reports
+from periodicjob.controller.engines.inpod.leases import Reports, TimerLeases, replica_reports
 from periodicjob.controller.engines.inpod.objects import (
     TimerObjects,
     check_rollout,
@@ -30,7 +30,7 @@ from periodicjob.kube.kinds import LEASE
 from periodicjob.manifests.children import lease, written
 from periodicjob.runs.attempts import lose_all
 from periodicjob.runs.decide import stop_timed_out_runs
-from periodicjob.runs.record import last_success
+from periodicjob.runs.record import last_success, serial_of
 from periodicjob.runs.reports import apply_edits, common_position
 from periodicjob.runs.rules import Rules
 from periodicjob.runs.tally import count_reports
@@ -64,8 +64,9 @@ class InPodEngine(BaseEngine):
         if not (timers and timers.seeded):
             return HandOverReason.TIMERS_RETIRED if timers and timers.retire and is_active else None
         found, spread = await self._collector.collect(ctx, timers)
-        if requested.lacks_a_run(ctx, timers, found):
-            # Only a fresh read can show that the timers have lost a run.
+        if _is_behind_the_ledger(timers, found) or requested.lacks_a_run(ctx, timers, found):
+            # A new leader's cache may be older than the status that its predecessor wrote. And only
+            # a fresh read can show that the timers have lost a run.
             await TimerLeases(ctx.client, ctx.children, timers).reread()
             found, spread = await self._collector.collect(ctx, timers)
         requested.take_in(ctx, timers, found)
@@ -193,6 +194,12 @@ class InPodEngine(BaseEngine):
         rollout, silence = check_rollout(ctx), await self._silence.update(ctx, timers)
         causes = filter(None, (rollout, silence, unpublished))
         return min(causes, key=lambda cause: cause.reason == PROGRESSING, default=None)
+
+
+def _is_behind_the_ledger(timers: Timers, reports: Reports) -> bool:
+    """Return whether the leader's report has fewer results than have been counted from it."""
+    leader = reports.get(LEADER_REPORT)
+    return bool(leader and serial_of(leader.record.totals) < requested.counted_serial(timers))
 
 
 def _is_on_every_replica(spec: Spec) -> bool:
