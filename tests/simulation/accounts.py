@@ -1,16 +1,36 @@
 """Whether each status that is stored adds up, and tells the truth."""
 
-from periodicjob.api.times import SECOND, format_time, parse_time
-from simulation.audit import PUNCTUAL, Key, pod_in
-from simulation.disturbances import RETRY
-from simulation.workloads import job_result
+import math
 
-_NOTICE = 3 * SECOND
-"""A run is active for this long before its pod starts, and after it has ended."""
+from periodicjob.api.times import format_time, parse_time
+from simulation.audit import NOTICE, PUNCTUAL, Key, key_of
+from simulation.disturbances import RETRY
+from simulation.server import name_of
+from simulation.workloads import job_result
 
 
 def _pending(ledger):
     return [*ledger["position"]["waiting"], *ledger.get("timers", {}).get("triggers", ())]
+
+
+def _is_retrying(run):
+    return run["result"] == "Retrying"
+
+
+def _history(status):
+    return [*status.get("history", ()), *status.get("ledger", {}).get("moreHistory", ())]
+
+
+def _total(status):
+    return sum(status.get("totals", {}).values())
+
+
+def _count(entries):
+    return sum(entry.get("count", 1) for entry in entries)
+
+
+def _condition(status, kind):
+    return next((each for each in status.get("conditions", ()) if each["type"] == kind), {})
 
 
 class Accounts:
@@ -20,8 +40,13 @@ class Accounts:
         self.status = {}
         self.denied = {}
         """The result of each run that has been called Skipped or Missed."""
+        self.succeeded = set()
         self.without_a_spec = None
-        self._requests, self._judged = set(), set()
+        self.stalled_until = 0
+        """When a status last said that the spec is invalid."""
+        self.overflowed_at = 0
+        """When a status last had more new entries than its history can show."""
+        self._requested, self._counted, self._judged = set(), set(), set()
         self._base = None
         """The cursor from which slots can be counted, and the number known by then."""
         self._uncountable, self._written_at = False, 0
@@ -32,28 +57,77 @@ class Accounts:
             return
         self.status, ledger, earlier = status, status["ledger"], before.get("ledger", {})
         self._eras.follow(earlier, ledger, body["metadata"]["generation"])
-        runs = [*_pending(ledger), *status["active"], *status["history"]]
-        self._requests |= {run["id"] for run in runs if run["trigger"] == "Manual"}
-        for entry in status["history"]:
-            if entry not in before.get("history", ()):
-                for key, due in self._ends_of(entry):
-                    self._check_truth(entry, key)
-                    if (key, entry["result"]) not in self._judged:
-                        self._judged.add((key, entry["result"]))
-                        self._check_cause(entry, key, due, earlier)
+        if any(_condition(each, "Stalled").get("status") == "True" for each in (status, before)):
+            self.stalled_until = self._sim.loop.now()
+        resource, history, known = self._resource, _history(status), _history(before)
+        new = [entry for entry in reversed(history) if entry not in known]
+        replaced = [entry for entry in known[:1] if entry not in history]  # A stretch that grew.
+        if _total(status) - _total(before) > _count(new) - _count(replaced):
+            self.overflowed_at = self._sim.loop.now()
+        for run in (*_pending(ledger), *status["active"], *new):
+            self._take_in(run, earlier)
+        for entry in new:
+            self._take_in_entry(entry, earlier)
         self._follow_loss_of_spec()
         self._check_health(status)
+        self._check_summaries(status, new)
         self._check_sum(status, ledger, earlier)
+        resource.alarms.on_status(status, healthy := _condition(status, "Healthy"))
+        was_healthy = _condition(before, "Healthy").get("status") != "False"
+        has_turned = was_healthy and healthy["status"] == "False"
+        self._sim.follow_ups.on_status(resource, new, has_turned, healthy["reason"])
         self._written_at = self._sim.loop.now()
 
+    def _take_in(self, run, before):
+        """Note a run that was asked for, and judge an attempt that is called lost."""
+        if run["trigger"] in ("Manual", "Backfill"):
+            key = key_of(run)._replace(pod=None)
+            self._requested.add(key)
+            if "request" not in run:
+                self._resource.triggers.on_direct_run(key)
+        if run.get("attemptLost"):
+            key, unconfirmed = key_of(run), self._resource.attempts.unconfirmed
+            if (key, run["attempt"]) not in unconfirmed:
+                unconfirmed.add((key, run["attempt"]))
+                self._judged.add((key, "Lost"))
+                due = parse_time(run["startTime"])
+                self._check_cause(run | {"result": "Lost"}, key, due, before)
+
+    def _take_in_entry(self, entry, before):
+        resource, own = self._resource, key_of(entry)
+        self.check_entry(entry)
+        for key, due in self._ends_of(entry):
+            if (key, entry["result"]) not in self._judged:
+                self._judged.add((key, entry["result"]))
+                self._check_cause(entry, key, due, before)
+        self._require(own not in self._counted, "twice", f"{entry['id']} is counted again")
+        if own.request:
+            self._counted.add(own)
+        if request := self._sim.requests.of(own):
+            request.on_result(own, entry)
+        resource.attempts.on_result(own, entry)
+        resource.alarms.on_entry(entry)
+
+    def check_entry(self, entry):
+        """Require that an entry of the history agrees with what ran."""
+        for key, _ in self._ends_of(entry):
+            self._check_truth(entry, key)
+
+    def _check_summaries(self, status, new):
+        limit = max(era.spec.history_limit for era in self._eras.at(self._written_at, math.inf))
+        is_short = len(status["history"]) <= limit or self.without_a_spec
+        self._require(is_short, "untrue", "the history is longer than historyLimit")
+        if failures := [entry["id"] for entry in new if entry["result"] in ("Failed", "Lost")]:
+            true = status.get("lastFailure", {}).get("id") in failures
+            self._require(true, "untrue", f"lastFailure is not {failures[-1]}")
+
     def condition(self, kind):
-        found = (each for each in self.status.get("conditions", ()) if each["type"] == kind)
-        return next(found, {}).get("status")
+        return _condition(self.status, kind).get("status")
 
     def _ends_of(self, entry):
         """Yield the key and due time of its first and last slot. Runs may lie between them."""
-        last, pod = parse_time(entry["scheduledTime"]), pod_in(entry["id"])
-        yield Key(entry["trigger"], last, pod), parse_time(entry["dueTime"])
+        last = parse_time(entry["scheduledTime"])
+        yield key_of(entry), parse_time(entry["dueTime"])
         first = parse_time(entry.get("firstScheduledTime", entry["scheduledTime"]))
         # Under EveryReplica, a stretch does not say whose its first slot was.
         if first != last and not any(
@@ -67,7 +141,8 @@ class Accounts:
             self.denied[key] = result
             true = not self._resource.audit.runs_of(key)
         elif result == "Succeeded":
-            true = ran and ran.succeeded
+            self.succeeded.add(key)
+            true = self._resource.audit.has_succeeded(key)
         else:
             true = entry.get("reason") != "Error" or ran
         self._require(true, "untrue", f"{entry['id']} for {format_time(key.slot)} is {result}")
@@ -80,11 +155,14 @@ class Accounts:
         elif reason == "JobDeleted":
             has_cause = key in resource.losses.deleted_by_hand or self._was_hindered(key, due)
         elif reason == "Outage":
-            has_cause = self._was_hindered(key, due) or self._pod_stopped(key)
+            has_cause = self._was_hindered(key, due) or self.has_pod_stopped(key)
         elif reason in ("Overlap", "TooManyActive", "StartingDeadline"):
             last = min(self._eras.next_due(key.slot)[1], self._sim.loop.now())
-            busy = resource.audit.was_busy(due - _NOTICE, last + _NOTICE)
-            has_cause = busy or self._is_starting_a_pod() or resource.touched(due - _NOTICE, last)
+            # No slot is skipped for a backfill, but its deadline holds whatever is in its way.
+            backfills = reason == "StartingDeadline"
+            busy = resource.audit.was_busy(due - NOTICE, last + NOTICE, backfills)
+            has_cause = busy or self._is_starting_a_pod(backfills)
+            has_cause = has_cause or resource.touched(due - NOTICE, last)
         else:
             return
         message = f"{entry['id']} for {format_time(key.slot)} is {entry['result']}: {reason}"
@@ -96,13 +174,16 @@ class Accounts:
         first, last = (min(time, now) for time in self._eras.next_due(key.slot))
         return self._resource.touched(min(max(due, first - PUNCTUAL), now), max(due, last))
 
-    def _is_starting_a_pod(self):
+    def _is_starting_a_pod(self, backfills):
         jobs = (job for job in self._sim.server.all("jobs") if not job["spec"].get("suspend"))
-        return any(
+        jobs = (job for job in jobs if backfills or "-b" not in name_of(job))
+        runs = (*_pending(self.status["ledger"]), *self.status["active"])
+        is_asked = any((run["trigger"], run["result"]) == ("Manual", "Pending") for run in runs)
+        return is_asked or any(
             self._sim.resource_of(job) is self._resource and not job_result(job) for job in jobs
         )
 
-    def _pod_stopped(self, key):
+    def has_pod_stopped(self, key):
         """Under EveryReplica, a pod that stops misses the slot that was waiting in it."""
         pods = (each.pod for each in self._sim.programs if each.resource_name)
         return any(pod.digest == key.pod and pod.stopping for pod in pods)
@@ -119,15 +200,17 @@ class Accounts:
 
     def _check_health(self, status):
         telling = ("Succeeded", "Missed")
-        newest = next((run for run in status["history"] if run["result"] in telling), None)
+        newest = next((run for run in _history(status) if run["result"] in telling), None)
         if newest and newest["result"] == "Missed":
             message = f"{newest['id']} is Missed, with no success since"
             self._require(self.condition("Healthy") == "False", "silent", message)
 
     def _check_sum(self, status, ledger, before):
         eras, cursor = self._eras, parse_time(ledger["position"]["cursor"])
-        known = sum(status["totals"].values()) + status["activeCount"] + len(_pending(ledger))
-        known -= len(self._requests) + eras[0].spec.run_on_start
+        waiting = [run for run in _pending(ledger) if not _is_retrying(run)]
+        known = _total(status) + status["activeCount"] + len(waiting)
+        requested, unsure = self._count_requested([*waiting, *status["active"]])
+        known -= requested + eras[0].spec.run_on_start
         edited = before and before["accepted"] != ledger["accepted"]
         if not eras[-1].is_countable() or (
             edited and self._resource.losses.lacked_records(self._written_at)
@@ -143,14 +226,26 @@ class Accounts:
             fewest, most = eras.count(after, cursor)
             known -= known_before
             message = f"{known} slots known, of {fewest} to {most}"
-            self._require(fewest <= known <= most, "sum", message)
+            self._require(fewest <= known <= most + unsure, "sum", message)
+
+    def _count_requested(self, in_progress):
+        """Return how many requested runs the status must include, and how many more it may."""
+        included = {key._replace(pod=None) for key in (*self._counted, *map(key_of, in_progress))}
+        left = self._requested - included
+        dropped = {
+            key
+            for key in left
+            if (request := self._sim.requests.of(key)) and request.may_be_dropped()
+        }
+        return len(self._requested - dropped), len(dropped) if self.overflowed_at else 0
 
     def check_results(self):
         """Compare the totals with what ran, once nothing is active."""
-        totals, executions = self.status["totals"], self._resource.audit.executions.values()
-        started = sum(map(self._must_be_counted, executions))
-        succeeded = sum(each.succeeded for each in executions)
+        totals, audit = self.status["totals"], self._resource.audit
+        started = sum(map(self._must_be_counted, audit.executions.values()))
+        succeeded = sum(map(audit.has_succeeded, audit.executions))
         ran = sum(totals[key] for key in ("succeeded", "failed", "replaced", "lost"))
+        ran += self.status["activeCount"]  # A suspension holds these between attempts.
         message = f"{started} runs started and {succeeded} succeeded, but {totals}"
         self._require(totals["succeeded"] <= succeeded and started <= ran, "untrue", message)
 

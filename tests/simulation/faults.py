@@ -2,7 +2,7 @@
 
 from random import Random
 
-from simulation.disturbances import RECONNECT, RETRY, TAKE_OVER
+from simulation.disturbances import RECONNECT, RELIST, RETRY, TAKE_OVER
 from simulation.losses import SOMEBODY
 from simulation.programs import Container, Operator
 from simulation.server import name_of, owner_of, route
@@ -40,12 +40,14 @@ _EVENTS = (
     "dead_node",
     "hang",
 )
+_OF_RECOVERY = ("crash_often", "forbid_requests")
 _CHILDREN = ("cronjobs", "cronjobs", "configmaps", "leases", "deployments")
 _WATCHED = ("jobs", "jobs", "pods", "periodicjobs", "cronjobs", "leases", "configmaps")
+_CRUCIAL = ("jobs", "pods", "cronjobs", "periodicjobruns")
 
 
 def _is_crucial(request):
-    return request.method != "GET" and route(request)[0] in ("jobs", "pods", "cronjobs")
+    return request.method != "GET" and route(request)[0] in _CRUCIAL
 
 
 class Faults:
@@ -57,12 +59,16 @@ class Faults:
             self.kinds = {*random.sample(_OF_REQUESTS, random.choice([0, 1, 2, 3]))}
             self.kinds |= {*random.sample(_EVENTS, random.randint(1, 3))}
             self.kinds |= {kind for kind in ("skew", "expiry") if random.random() < 0.3}
+            if sim.recovers:
+                self.kinds |= {kind for kind in _OF_RECOVERY if random.random() < 0.15}
         self._fates = [kind for kind in _OF_REQUESTS if kind in self.kinds]
-        self._events = [kind for kind in _EVENTS if kind in self.kinds]
+        self._events = [kind for kind in (*_EVENTS, *_OF_RECOVERY) if kind in self.kinds]
         self._rate = random.choice([0.01, 0.03, 0.1])
         self.healed_at = None
         self.last_arrival = 0.0
         """When the last request that is late reaches the API server."""
+        self.forbidden_until = 0.0
+        """Until then, the operator has no right to PeriodicJobRuns."""
 
     def fate(self, random, request):
         if self.healed_at or not self._fates:
@@ -102,6 +108,7 @@ class Faults:
 
     def heal(self):
         self.healed_at, self._sim.cron.stalled_until = self._loop.now(), 0
+        self.forbidden_until = 0
         for program in self._sim.programs:
             program.thaw()
             program.link.cut_until, program.link.refused_until, program.link.trap = 0, 0, None
@@ -127,8 +134,22 @@ class Faults:
     def freeze_at_write(self, victim, seconds):
         self._at_write(victim, self.freeze, seconds)
 
-    def _at_write(self, victim, fault, seconds):
-        left, any_write = self._random.randint(1, 6), self._random.random() < 0.5
+    def crash_often(self, *_):
+        """Crash the operator within a few writes, and then its successors too."""
+        if self.healed_at:
+            return
+        for program in self._sim.programs:
+            if isinstance(program, Operator) and not (program.dead or program.link.trap):
+                self._at_write(program, self.crash, 0, most=12)
+        if self._random.random() < 0.9:
+            self._loop.later(self._sim.gap / 2, self.crash_often)
+
+    def forbid_requests(self, _, seconds):
+        self.forbidden_until = max(self.forbidden_until, self._loop.seconds + seconds)
+        self._disturb(seconds + RELIST)
+
+    def _at_write(self, victim, fault, seconds, most=6):
+        left, any_write = self._random.randint(1, most), self._random.random() < 0.5
 
         def trap(request):
             nonlocal left
@@ -183,7 +204,8 @@ class Faults:
         self._disturb(seconds + RECONNECT, victim)
 
     def _some_watches(self):
-        plurals = self._random.sample(_WATCHED, self._random.randint(1, 4))
+        watched = (*_WATCHED, *["periodicjobruns"] * 3 * self._sim.recovers)
+        plurals = self._random.sample(watched, self._random.randint(1, 4))
         self._sim.note(f"  of {', '.join(plurals)}")
         return plurals
 

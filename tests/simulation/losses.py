@@ -2,12 +2,14 @@
 
 import math
 
+from periodicjob.api.names import job_name
 from periodicjob.api.timers import leader_report
 from periodicjob.api.times import SECOND
 from periodicjob.manifests.jobs import GATE
 from simulation.disturbances import TAKE_OVER
 from simulation.programs import Container
 from simulation.server import owner_of, uid_of
+from simulation.workloads import job_result
 
 SOMEBODY = "somebody"
 """The actor who deletes things by hand."""
@@ -24,6 +26,8 @@ class Losses:
         self._resource, self._sim, self._loop = resource, resource.sim, resource.sim.loop
         self.deleted_by_hand = set()
         """The keys of runs whose Job somebody deleted, by itself or with its CronJob."""
+        self.last_stop = 0
+        """When a Job was last deleted between its release and its end."""
         self._missing = {}
         """By plural: until when a ConfigMap or Lease that somebody deleted was missing."""
         self._cleared_away = {}
@@ -70,6 +74,8 @@ class Losses:
         spec = job["spec"]
         if not (spec.get("suspend") or _is_gated(spec["template"]["spec"])):
             self._released.add(uid_of(job))
+        if gone and uid_of(job) in self._released and not job_result(job):
+            self.last_stop = self._loop.now()
         if gone and (run := self._resource.audit.run_of(job)):
             if {uid_of(job), owner_of(job)} & self._meddled:
                 self.deleted_by_hand.add(run[0])
@@ -135,5 +141,5 @@ def _may_have_run(report, key, due):
     if find(report.record.active) or not reserved:
         return bool(find(report.record.active))
     is_ahead = waiting or key.slot > report.position.cursor
-    named = any(run.id in reserved.runs for run in waiting)
+    named = any(job_name(run) in reserved.runs for run in waiting)
     return named or (is_ahead and due <= reserved.until)

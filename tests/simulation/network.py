@@ -64,6 +64,10 @@ class Link:
     def _is_refused(self):
         return self._sim.server.is_down() or self._loop.seconds < self.refused_until
 
+    def _is_forbidden(self, request):
+        is_withheld = self._loop.seconds < self._sim.faults.forbidden_until
+        return is_withheld and route(request)[0] == "periodicjobruns"
+
     def _is_cut(self):
         return self._process.dead or self._loop.seconds < self.cut_until
 
@@ -81,6 +85,8 @@ class Link:
             outward = math.inf
         elif self._is_refused() or fate == "not_sent":
             loop.later(0.001, _settle, answer, _not_sent())
+        elif self._is_forbidden(request):
+            loop.later(outward, _settle, answer, ApiError(403, "forbidden"))
         elif status := _STATUSES.get(fate):
             loop.later(outward, _settle, answer, ApiError(status, fate))
         else:
@@ -96,11 +102,11 @@ class Link:
         sim.note(f"{fate}: {request.method} {' '.join(route(request))}")
         sim.faults.last_arrival = max(sim.faults.last_arrival, self._loop.seconds + outward)
         if request.method == "GET" or route(request)[0] != "events":
-            name = next((name for name in sim.owners if name in text), None)
             seconds = request.timeout if fate in ("lost", "unanswered") else outward
             if fate == "refused" and "dryRun" in request.params:
                 seconds = _RECHECK_SECONDS
-            sim.disturbances.add(seconds + RETRY, self._process, name)
+            for name in [name for name in sim.owners if name in text] or [None]:
+                sim.disturbances.add(seconds + RETRY, self._process, name)
 
     def _arrive(self, request, answer, fate, restarts):
         sim = self._sim
@@ -133,6 +139,9 @@ class Link:
         if self._is_refused():
             await asyncio.sleep(0.001)
             raise _not_sent()
+        if self._is_forbidden(request):
+            await asyncio.sleep(0.002)
+            raise ApiError(403, "forbidden")
         if version < server.compacted:
             await asyncio.sleep(0.002)
             yield to_json({"type": "ERROR", "object": {"code": 410, "message": "too old"}})

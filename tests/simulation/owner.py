@@ -1,23 +1,27 @@
 """What the owner of one resource does to it, and what the owner may expect once faults stop."""
 
-import asyncio
+import math
 from random import Random
 
 from periodicjob.api import names
 from periodicjob.api.resource import Identity
-from periodicjob.api.times import SECOND, parse_time
+from periodicjob.api.times import SECOND, format_time, parse_time
 from simulation.accounts import Accounts
-from simulation.audit import Audit, Key
+from simulation.alarms import Alarms
+from simulation.asking import Asking
+from simulation.attempts import Attempts
+from simulation.audit import Audit, Key, key_of
 from simulation.disturbances import TAKE_OVER
-from simulation.loop import Violation
 from simulation.losses import Losses
 from simulation.server import NAMESPACE, uid_of
 from simulation.slots import Eras
 from simulation.specs import Specs
 from simulation.trace import describe_edit
+from simulation.triggers import Triggers
+from simulation.variables import check_variables
 from simulation.workloads import MISSING_IMAGE
 
-_RECOVERY_SECONDS = 240
+RECOVERY_SECONDS = 240
 _STUCK_SECONDS = 900
 """Longer than it takes for a hung run to count as stuck, however long the successes were."""
 
@@ -27,14 +31,46 @@ class Resource:
 
     def __init__(self, sim, identity):
         self.sim, self.identity, self.name = sim, identity, identity.name
-        self.deleted = False
+        self.deleted_at = math.inf
         self.eras, self.audit = Eras(self), Audit(self)
         self.losses, self.accounts = Losses(self), Accounts(self)
+        self.attempts, self.alarms, self.triggers = Attempts(self), Alarms(self), Triggers(self)
+        sim.incarnations.append(self)
+
+    @property
+    def deleted(self):
+        return self.deleted_at < math.inf
+
+    def on_start(self, new, earlier):
+        """Check the start of an attempt, given the executions that its run has had."""
+        request = self.sim.requests.of(new.key)
+        if request:
+            request.on_start(self, new)
+        # What a deleted resource had set going goes on until it is cleared away.
+        if self.deleted:
+            return
+        is_asked = request or new.key.request in (None, *self.triggers.runs)
+        self.sim.loop.require(is_asked, "stray", f"nothing has asked for {new.name}")
+        if new.attempt > 1:
+            self.attempts.on_start(new, earlier)
+        elif new.key.trigger == "Schedule":
+            self.audit.check_slot(new)
+            self.alarms.on_slot_start(new)
+        if new.attempt == 1 and new.key.trigger != "Backfill":
+            self.audit.check_turn(new)
+        if new.variables is not None:
+            check_variables(self, new, earlier, request)
+
+    def check_results(self):
+        """Check what can be known only once nothing is active."""
+        for part in (self.accounts, self.attempts, self.triggers):
+            part.check_results()
 
     def on_change(self, plural, event, body):
         """Take in a change to the resource or to anything that it owns."""
         if plural == "periodicjobs":
-            self.deleted = event == "DELETED"
+            if event == "DELETED":
+                self.deleted_at = self.sim.loop.now()
             self.accounts.on_resource(body)
         elif plural == "leases":
             self.eras.on_lease(body)
@@ -48,6 +84,9 @@ class Owner:
     def __init__(self, sim, name, only):
         self._sim, self._server, self.name = sim, sim.server, name
         self.specs = Specs(f"{sim.seed}/{name}", sim.gap, only)
+        self.asking = Asking(sim, name, only)
+        if sim.recovers:
+            self.specs.add_recovery(sim.names, name, only)
         self.resource = None
         self.hangs_next = False
         self._hung = []
@@ -84,10 +123,12 @@ class Owner:
         self.specs.suspended = not self.specs.suspended
         self._write(self.specs.current())
 
-    def trigger(self):
+    def trigger(self, scheduled_time=None):
         if self._stored():
-            self._sim.note(f"TRIGGER {self.name}")
-            notes = {names.TRIGGER: str(self._server.revision)}
+            value, time = str(self._server.revision), scheduled_time and format_time(scheduled_time)
+            self._sim.note(f"TRIGGER {self.name} {value} {time or ''}")
+            self.resource.triggers.written(value, scheduled_time)
+            notes = {names.TRIGGER: value, names.TRIGGER_FOR: time}
             self._server.patch("periodicjobs", self.name, {"metadata": {"annotations": notes}})
 
     def recreate(self):
@@ -108,13 +149,8 @@ class Owner:
             self._sim.loop.later(seconds, end, succeeds)
         return end in self._hung
 
-    async def _until(self, what, holds, seconds=_RECOVERY_SECONDS):
-        loop = self._sim.loop
-        deadline = loop.seconds + seconds + 3 * self._sim.gap
-        while not holds():
-            if loop.seconds > deadline:
-                raise Violation("stuck", f"{self.name}: {what} never came")
-            await asyncio.sleep(1)
+    async def _until(self, what, holds, seconds=RECOVERY_SECONDS):
+        await self._sim.until(lambda: None if holds() else f"{self.name}: {what}", seconds)
 
     def _status(self):
         return self.resource.accounts.status
@@ -134,8 +170,8 @@ class Owner:
     async def go_on_unaided(self):
         """Require that the newest due slot runs, or a later one, with no edit to help it.
 
-        `Healthy: False` will do only if a run hangs, an image is missing, no slot is left, or the
-        spec is invalid and somebody has deleted the last valid one.
+        `Healthy: False` will do only if a run hangs, an image is missing, no slot is left, it is
+        paused, or the spec is invalid and somebody has deleted the last valid one.
         """
         self.specs.hurry, self.hangs_next, healed = True, False, self._sim.loop.now()
         await self._until("a status for the last edit", self._is_seen)
@@ -157,7 +193,8 @@ class Owner:
                 return not slot or skipped or unhealthy or made_up_for or busy
             hangs = any(run.hung for run in resource.audit.running)
             no_image = MISSING_IMAGE in repr(era.spec.job_template.load())
-            return unhealthy and (hangs or no_image or resource.accounts.without_a_spec)
+            cannot = hangs or no_image or resource.accounts.without_a_spec
+            return unhealthy and (cannot or self._status().get("paused"))
 
         await self._until("a run or Healthy: False", is_settled, _STUCK_SECONDS)
 
@@ -183,17 +220,23 @@ class Owner:
         await self._until("another run", lambda: self._has_run(since))
         await self._until("Ready", lambda: self._is_ready() and is_in_the_right_hands())
         await self._until("its result", is_counted)
+        waiting = [run for run in self._status()["active"] if run["result"] == "Retrying"]
 
-    async def come_to_rest(self):
-        """Wait until the resource, which has been suspended, has nothing active or prepared."""
+        def have_gone_on():
+            return not any(run in waiting for run in self._status()["active"])
 
-        def is_idle():
-            status, mine = self._status(), self._sim.resource_of
-            pods = [pod for pod in self._server.all("pods") if mine(pod) is self.resource]
-            gated = any(pod["spec"].get("schedulingGates") for pod in pods)
-            timers = status["ledger"].get("timers", {})
-            behind = timers.get("start") and timers["positionSince"] != timers["since"]
-            busy = self.resource.audit.running or status["activeCount"] or gated or behind
-            return self._is_ready() and status["ledger"]["position"]["suspended"] and not busy
+        await self._until("another attempt", have_gone_on)
 
-        await self._until("rest", is_idle)
+    def is_at_rest(self):
+        """Whether the resource, which has been suspended, has nothing active or prepared."""
+        status, mine = self._status(), self._sim.resource_of
+        pods = [pod for pod in self._server.all("pods") if mine(pod) is self.resource]
+        gated = any(pod["spec"].get("schedulingGates") for pod in pods)
+        ledger, timers = status["ledger"], status["ledger"].get("timers", {})
+        behind = timers.get("start") and timers["positionSince"] != timers["since"]
+        held = sum(
+            run["result"] == "Retrying" and not key_of(run).request for run in status["active"]
+        )
+        busy = self.resource.audit.running or status["activeCount"] > held or gated or behind
+        left = ledger.get("requests") or ledger.get("outbox") or timers.get("triggers")
+        return self._is_ready() and ledger["position"]["suspended"] and not (busy or left)

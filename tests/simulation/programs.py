@@ -5,7 +5,7 @@ import math
 from random import Random
 
 from periodicjob.api import names
-from periodicjob.api.timers import Report, pack_journal
+from periodicjob.api.timers import Report, TimerArgs, pack_journal
 from periodicjob.api.times import SECOND
 from periodicjob.controller.cache.periodic_jobs import Snapshot
 from periodicjob.controller.runtime.replica import OperatorReplica
@@ -49,6 +49,7 @@ class Operator(Program):
     def __init__(self, sim):
         super().__init__(sim, f"operator-{len(sim.programs)}")
         self._stop, self._election = asyncio.Event(), None
+        self.stopped_at, self.terms = math.inf, 0
         self.start(self._main())
         self.task.add_done_callback(
             lambda _: sim.loop.later(sim.faults.downtime(self), Operator, sim)
@@ -64,6 +65,7 @@ class Operator(Program):
         return bool(self._election and self._election.holds())
 
     def stop(self):
+        self.stopped_at = self.loop.now()
         self._stop.set()
 
     async def _main(self):
@@ -79,6 +81,11 @@ class Operator(Program):
             if change is not Change.VANISHED:
                 cache = replica.periodic_jobs
                 (cache.update if change is Change.SEEN else cache.remove)(snapshot)
+                self.sim.resources[snapshot.identity.uid].triggers.shown(snapshot.trigger, self)
+
+        def set_leading(leading):
+            self.terms += leading
+            return replica.set_leading(leading)
 
         async with asyncio.TaskGroup() as tasks:
             resources = Informer(api, PERIODIC_JOB, None, {}, Snapshot.of, feed)
@@ -86,7 +93,7 @@ class Operator(Program):
             await resources.synced.wait()
             replica.periodic_jobs.listed.set()
             await replica.objects.synced()
-            work.append(tasks.create_task(election.campaign(replica.set_leading)))
+            work.append(tasks.create_task(election.campaign(set_leading)))
             await self._stop.wait()
             await replica.shut_down()
             for task in work:
@@ -155,8 +162,10 @@ class Container(Program):
 
     async def _main(self):
         api, name = Api(self.link, timeout=5), name_of(self.pod.body)
+        *_, text, _ = self.pod.body["spec"]["containers"][0]["command"]
+        command = TimerArgs.model_validate_json(text).command
         ctx = TimerContext(
-            api, self, NAMESPACE, name, self.name, lambda _: self, GRACE_SECONDS * SECOND
+            api, self, NAMESPACE, name, self.name, lambda _: self, GRACE_SECONDS * SECOND, command
         )
         self._timer = Timer(ctx, self.resource_name, self)
         await self._timer.run()
@@ -182,7 +191,8 @@ class Container(Program):
         if not await launch.go() or self.dead:
             return False
         audit = self.sim.resources[self._timer._term.config.uid].audit
-        execution, outcome = audit.command_started(self, launch.run), self.loop.create_future()
+        execution = audit.command_started(self, launch.run, launch.values.variables)
+        outcome = self.loop.create_future()
         execution.hung = self.sim.owners[self.resource_name].work(self._random, outcome.set_result)
         succeeded = False
         try:

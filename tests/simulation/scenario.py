@@ -10,21 +10,25 @@ from periodicjob.api.times import SECOND, parse_time
 from simulation.cron import CronController
 from simulation.disturbances import Disturbances
 from simulation.faults import Faults
-from simulation.loop import BEGINNING, Loop, current_process
-from simulation.owner import Owner
+from simulation.follow_ups import FollowUps
+from simulation.loop import BEGINNING, Loop, Violation, current_process
+from simulation.owner import RECOVERY_SECONDS, Owner
 from simulation.programs import Operator
+from simulation.requests import Requests
 from simulation.server import Server, name_of, owner_of, uid_of
 from simulation.trace import describe
 from simulation.workloads import Workloads
 
 _SLOTS_OF_TROUBLE = 4
 _NAMES = ("tick", "tock", "tack")
+_RECOVERY = "Recovery"
 
 
 def simulate(seed, trace=None, faults="", only=""):
     """Raise whatever went wrong. `trace` is called with a line for each thing that happens.
 
     `faults` names the kinds to use, and `only` the words that the spec's parts must contain.
+    With the word Recovery, it may also name the fields for that, and what the owners ask for.
     """
     loop, log = Loop(), logging.getLogger("periodicjob")
     sim = Simulation(loop, seed, trace, faults.split(), only.split())
@@ -48,7 +52,10 @@ class Simulation(logging.Handler):
         super().__init__()
         self.loop, self.seed, self._trace = loop, seed, trace
         self._random = random = Random(f"{seed}/scenario")
-        native = "CronJob" in only if only else random.random() < 0.45
+        self.recovers = _RECOVERY in only if only else seed % 3 == 0
+        """Whether owners make requests, and use retries, follow-ups and what goes with them."""
+        share = 0.25 if self.recovers else 0.45
+        native = "CronJob" in only if only else random.random() < share
         self.gap = 60 if native else 10
         """The usual seconds between slots. All other times are scaled to it."""
         self.actor, self.programs, self.runs = None, [], 0
@@ -56,15 +63,21 @@ class Simulation(logging.Handler):
         """Those of our programs, apart from their Leases."""
         self.resources = {}
         """By the uid of a resource, and of everything that it has owned."""
+        self.incarnations = []
         self.server = Server(loop, old=random.random() < 0.35)
         if trace:
             self.server.listeners[None].append(lambda *change: self.note(describe(*change)))
         self.server.listeners[None].append(self._on_change)
         self.disturbances, self.faults = Disturbances(self), Faults(self, faults)
         self.workloads, self.cron = Workloads(self), CronController(self)
-        count = 1 if only else random.choices([1, 2, 3], [92, 6, 2])[0]
-        self.owners = {name: Owner(self, name, only) for name in _NAMES[:count]}
-        self._recreates = not only and random.random() < 0.15
+        self.requests, self.follow_ups = Requests(self), FollowUps(self)
+        if only:
+            count = 1 + any(word in only for word in ("onSuccess", "onFailure"))
+        else:
+            count = random.choices([1, 2, 3], [60, 33, 7] if self.recovers else [92, 6, 2])[0]
+        self.names = _NAMES[:count]
+        self.owners = {name: Owner(self, name, only) for name in self.names}
+        self._recreates = "recreate" in only if only else random.random() < 0.15
 
     def note(self, text):
         if self._trace and text:
@@ -133,6 +146,11 @@ class Simulation(logging.Handler):
                 at(time - random.random(), self.faults.strike)
         for _ in range(random.randint(1, 5)):
             at(self._moment(end), self.faults.strike)
+        for _ in range(random.randint(1, 5) if self.recovers else 0):
+            if deeds := random.choice(owners).asking.deeds:
+                at(time := self._moment(end), self.server.when_up, random.choice(deeds))
+                if random.random() < 0.5:
+                    at(time + random.uniform(-0.5, 0.1), self.faults.strike)
 
     def _moment(self, end):
         """Most often close to a slot."""
@@ -156,20 +174,32 @@ class Simulation(logging.Handler):
         await owner.go_on_unaided()
         await owner.recover()
         owner.toggle()
-        await owner.come_to_rest()
+
+    async def until(self, lacking, seconds):
+        """Wait until `lacking` returns nothing. Until then, it says what has not come."""
+        deadline = self.loop.seconds + seconds + 3 * self.gap
+        while what := lacking():
+            if self.loop.seconds > deadline:
+                raise Violation("stuck", f"{what} never came")
+            await asyncio.sleep(1)
+
+    def _unrest(self):
+        busy = [name for name, owner in self.owners.items() if not owner.is_at_rest()]
+        return ", ".join(f"the rest of {name}" for name in (*self.requests.unfinished(), *busy))
 
     async def _come_to_rest(self, owners):
+        await self.until(self._unrest, RECOVERY_SECONDS)
         # What is still on its way gets a chance to do harm, and to be cleared away.
         await asyncio.sleep(max(self.faults.last_arrival - self.loop.seconds, 0) + 7)
-        for owner in owners:
-            await owner.come_to_rest()
+        await self.until(self._unrest, RECOVERY_SECONDS)
         self.writes.clear()
         await asyncio.sleep(12)
         self.loop.require(not self.writes, "restless", ", ".join(self.writes[:3]))
         held = [name_of(job) for job in self.server.all("jobs") if job["spec"].get("suspend")]
         self.loop.require(not held, "leak", f"{', '.join(held)} is still held")
         for owner in owners:
-            owner.resource.accounts.check_results()
+            owner.resource.check_results()
+        self.follow_ups.check_results()
 
 
 def _shorten(text):

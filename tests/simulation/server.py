@@ -197,7 +197,9 @@ class Server:
         old = self._get(plural, name)
         new = _patched(old, body, request.content_type)
         if subresource:
-            preconditions = {key: new["metadata"][key] for key in ("uid", "resourceVersion")}
+            # A custom resource gets its old metadata back before the uid is validated.
+            keys = ("resourceVersion", *["uid"] * (not plural.startswith("periodicjob")))
+            preconditions = {key: new["metadata"][key] for key in keys}
             new = old | {"metadata": old["metadata"] | preconditions, "status": new["status"]}
         elif new.get("status") != old.get("status"):
             new = new | {"status": old.get("status", {})}

@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
+from operator import attrgetter
 
 from periodicjob.api import names
 from periodicjob.api.parse import parse_spec
-from periodicjob.api.spec import Scope, Spec
+from periodicjob.api.spec import Policy, Scope, Spec
 from periodicjob.api.timers import leader_report
-from periodicjob.api.times import HOUR, SECOND, parse_time
+from periodicjob.api.times import DAY, HOUR, SECOND, parse_time
 from periodicjob.manifests.children import spec_text
 from periodicjob.manifests.plan import make_plan
 from periodicjob.schedule.timetable import Timetable
@@ -39,6 +41,19 @@ class Era:
     def is_countable(self):
         """Otherwise the number of slots depends on when runs end, or on when pods start."""
         return not (self.is_on_every_replica() or self.spec.after_finish)
+
+    def may_overlap(self):
+        return self.spec.concurrency_policy in (Policy.ALLOW, Policy.REPLACE)
+
+    def slots_between(self, first, last):
+        """Return those that a backfill finds in that range, which includes both its ends."""
+        if not self.timetable.has_slots or not 0 <= last - first < DAY:
+            return []
+        return list(self.timetable.with_past().slots.between(first, last + 1))
+
+    def slot_before(self, time):
+        found = self.timetable.with_past().last(1, time - 3 * DAY, time - 1)
+        return found[0] if found else None
 
     def due(self, slot):
         return slot + self.timetable.delay(slot)
@@ -83,7 +98,7 @@ class Eras(list):
             if not self:
                 era.earliest = era.latest = -math.inf
                 # Slots count from creation, unless there was an edit before it was first seen.
-                self.counted_from = since if generation > 1 else created
+                self.counted_from = max(since, created) if generation > 1 else created
             self.append(era)
         if ledger.get("awaitsCronJob"):  # The slots so far are an earlier resource's.
             self.counted_from = self._sim.disturbances.latest_time_shown()
@@ -113,6 +128,12 @@ class Eras(list):
     def may_run(self, slot):
         """A new resource's CronJobs come before its first status."""
         return not self or any(era.has(slot) and not era.spec.suspend for era in self.at(slot))
+
+    def last_change_of_turns(self):
+        """Return the time of the last edit that may have let a waiting run start."""
+        fields = attrgetter("concurrency_policy", "max_active", "retry", "suspend")
+        changes = (new.since for old, new in pairwise(self) if fields(old.spec) != fields(new.spec))
+        return max(changes, default=0)
 
     def earliest_due(self, slot):
         return min((era.due(slot) for era in self.at(slot)), default=slot)

@@ -86,6 +86,39 @@ class Specs:
         self._fixed = {"pendingTimeout": f"{gap}s", "runOnStart": random.random() < 0.15}
         self._parts = {}
         self.suspended = False
+        self._recovers, self._success_rate = False, 0.8
+
+    def add_recovery(self, names, own_name, only):
+        """Add choices for the fields that deal with failures and requests, among these names."""
+        random, gap = self._random, self._gap
+        self._recovers, self._success_rate = True, random.choice([0.8, 0.5, 0.25])
+        others = [name for name in names if name != own_name]
+        targets = [others[:1], others, others, [*others[-1:], own_name], [*others[:1], "nobody"]]
+        retries = [
+            {"limit": 1, "delay": "1s"},
+            {"limit": 3, "delay": "2s", "maxDelay": "5s"},
+            {"limit": 2, "delay": f"{gap * 0.7:g}s"},
+        ]
+        retries += [each | {"includeLost": True} for each in retries]
+        more = {
+            "retry": (0.65, retries),
+            "pauseAfterFailures": (0.25, [1, 2, 3]),
+            "expectSuccessWithin": (0.25, [f"{gap * factor:g}s" for factor in (1.5, 3)]),
+            "onSuccess": (0.7 if others else 0.1, targets),
+            "onFailure": (0.7 if others else 0.1, targets),
+            "parameters": (0.5, [{"MODE": mode, "TEXT": "$$ $(MODE)"} for mode in ("a", "")]),
+            "scheduledTimeEnv": (0.2, ["SLOT"]),
+            "previousTimeEnv": (0.25, ["PREVIOUS"]),
+            "lastSuccessEnv": (0.3, ["LAST_SUCCESS"]),
+            "historyLimit": (0.3, [1, 3, 20]),
+        }
+        for field, (share, values) in more.items():
+            if field in only if only else random.random() < share:
+                choices = [{field: value} for value in values]
+                self._choices[field] = choices if only else [*choices * 2, {}]
+                self._plain[field] = {}
+        if not only and random.random() < 0.2:
+            self._choices["when"] = [*self._choices["when"], *[{"schedule": "@manual"}] * 6]
 
     def _plan(self, spec):
         return make_plan(parse_spec(spec), self.identity, self.identity.created)
@@ -111,8 +144,11 @@ class Specs:
             try:
                 self._plan(self.current())
                 return self.current()
-            except SpecError:
-                topic = random.choice([topic for topic in self._choices if topic != "engine"])
+            except SpecError as error:
+                topics = [topic for topic in self._choices if topic != "engine"]
+                # Giving up topics blindly would seldom leave any of so many.
+                blamed = [it for it in topics if it in str(error) and self._parts[it]]
+                topic = random.choice((self._recovers and blamed) or topics)
                 self._parts[topic] = self._plain[topic]
 
     def invalid(self):
@@ -120,7 +156,9 @@ class Specs:
         return self.current() | self._random.choice(mistakes)
 
     def mended(self):
-        if "after" in self._parts["when"]:
+        for field in ("pauseAfterFailures", "expectSuccessWithin"):
+            self._parts.pop(field, None)
+        if self._parts["when"].keys() & {"after", "schedule"}:
             self._parts["when"] = self._plain["when"]
             self._parts["jitter"] = {}
         if any(word in repr(self._parts["window"]) for word in ("endAt", "09:03")):
@@ -133,4 +171,4 @@ class Specs:
         """How many seconds a run takes, and whether it succeeds."""
         long = random.random() < self._long_runs and not self.hurry
         seconds = random.uniform(0.8, 2.5) * self._gap if long else random.uniform(0.05, 2)
-        return seconds, random.random() < 0.8
+        return seconds, random.random() < (0.8 if self.hurry else self._success_rate)

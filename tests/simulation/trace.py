@@ -3,6 +3,8 @@
 from periodicjob.api.timers import CONFIG_KEY, Report, TimerConfig
 from simulation.server import name_of
 
+_OF_A_RUN = ("id", "request", "attempt", "result", "reason", "count", "owed")
+
 
 def describe(plural, event, body):
     details = _DETAILS.get(plural, lambda _: "")(body)
@@ -17,10 +19,7 @@ def _pairs(**values):
 
 
 def _runs(runs):
-    return [
-        "/".join(str(run[key]) for key in ("id", "result", "reason", "count", "owed") if key in run)
-        for run in runs
-    ]
+    return ["/".join(str(run[key]) for key in _OF_A_RUN if key in run) for run in runs]
 
 
 def _book(record, position):
@@ -57,6 +56,23 @@ def _resource(body):
         unhealthy=status["conditions"][1]["status"] != "True" and status["conditions"][1]["reason"],
         unready=ready["status"] != "True" and ready["reason"],
         book=_book(status, ledger.get("position", {})),
+        paused=status.get("paused"),
+        requests=[(each["name"], _runs(each["runs"])) for each in ledger.get("requests", ())],
+        outbox=[
+            (each["request"], each.get("uid"))
+            for outgoing in ledger.get("outbox", ())
+            for each in outgoing["addressees"]
+        ],
+    )
+
+
+def _request(body):
+    shown = ("phase", "reason", "periodicJobUID", "total", "active", "succeeded", "failedTimes")
+    status = body["status"]
+    return _pairs(
+        uid=body["metadata"]["uid"],
+        **{key: status.get(key) for key in shown},
+        origin="origin" in status and status["origin"].get("source", {}).get("text", "trigger"),
     )
 
 
@@ -81,7 +97,14 @@ def _config(body):
     if text := body["data"].get(CONFIG_KEY):
         config = TimerConfig.model_validate_json(text)
         triggers = [run.id for run in config.triggers]
-        return _pairs(term=config.term, since=config.since, retire=config.retire, triggers=triggers)
+        requests = {name: (it.runs, it.cancelled) for name, it in (config.requests or {}).items()}
+        return _pairs(
+            term=config.term,
+            since=config.since,
+            retire=config.retire,
+            triggers=triggers,
+            requests=requests,
+        )
     return ""
 
 
@@ -116,6 +139,7 @@ def _pod(body):
 
 _DETAILS = {
     "periodicjobs": _resource,
+    "periodicjobruns": _request,
     "leases": _lease,
     "configmaps": _config,
     "cronjobs": _cron_job,

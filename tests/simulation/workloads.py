@@ -8,6 +8,7 @@ from periodicjob.manifests.meta import controller_reference
 from simulation.disturbances import TAKE_OVER
 from simulation.programs import GRACE_SECONDS, TimerPod
 from simulation.server import merged, name_of, owner_of, uid_of
+from simulation.variables import variables_of
 
 MISSING_IMAGE = "missing"
 _KUBELET_PATIENCE = 30
@@ -196,7 +197,8 @@ class Workloads:
             self.timers[name_of(pod)] = TimerPod(self._sim, pod)
         elif job := self._owners.get(owner_of(pod)):
             resource = self._sim.resource_of(pod)
-            execution = self._running[uid_of(pod)] = resource.audit.job_started(job[1])
+            execution = resource.audit.job_started(job[1], variables_of(pod))
+            self._running[uid_of(pod)] = execution
             self.set_state(pod, "Running", {"running": {}})
             execution.hung = self._sim.owners[resource.name].work(
                 self._random, lambda succeeded: self._end_pod(pod, int(not succeeded))
