@@ -92,17 +92,26 @@ spec:
                 type: string
                 description: Run only the PeriodicJob with this uid, and not one that is made again.
               for:
-                format: date-time
                 type: string
                 description: 'The run''s scheduled time. Default: this request''s creation.'
+                maxLength: 40
+                x-kubernetes-validations:
+                - rule: self.matches('^[0-9]{4}(-[0-9]{2}){2}[Tt][0-9]{2}(:[0-9]{2}){2}([.][0-9]+)?([Zz]|[+-][0-9]{2}:[0-9]{2})$')
+                  message: write the date, the time with seconds and the offset, like 2027-03-01T09:00:00Z
               from:
-                format: date-time
                 type: string
                 description: 'Backfill: run each slot from this time, included.'
+                maxLength: 40
+                x-kubernetes-validations:
+                - rule: self.matches('^[0-9]{4}(-[0-9]{2}){2}[Tt][0-9]{2}(:[0-9]{2}){2}([.][0-9]+)?([Zz]|[+-][0-9]{2}:[0-9]{2})$')
+                  message: write the date, the time with seconds and the offset, like 2027-03-01T09:00:00Z
               to:
-                format: date-time
                 type: string
                 description: 'Backfill: up to this time, included.'
+                maxLength: 40
+                x-kubernetes-validations:
+                - rule: self.matches('^[0-9]{4}(-[0-9]{2}){2}[Tt][0-9]{2}(:[0-9]{2}){2}([.][0-9]+)?([Zz]|[+-][0-9]{2}:[0-9]{2})$')
+                  message: write the date, the time with seconds and the offset, like 2027-03-01T09:00:00Z
               maxActive:
                 maximum: 100
                 minimum: 1
@@ -179,7 +188,7 @@ spec:
                 description: Its newest active run, or the last to end.
                 properties:
                   id:
-                    description: Unique to the run, and the same across its retries.
+                    description: Unique to the run, and the same in all its attempts.
                     type: string
                   trigger:
                     type: string
@@ -296,7 +305,7 @@ spec:
                         description: Its run, unless it only turned unhealthy.
                         properties:
                           id:
-                            description: Unique to the run, and the same across its retries.
+                            description: Unique to the run, and the same in all its attempts.
                             type: string
                           trigger:
                             type: string

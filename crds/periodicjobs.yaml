@@ -594,7 +594,7 @@ spec:
                     did not run.
                   properties:
                     id:
-                      description: Unique to the run, and the same across its retries.
+                      description: Unique to the run, and the same in all its attempts.
                       type: string
                     trigger:
                       type: string
@@ -671,7 +671,7 @@ spec:
                 description: Of the runs that are over, the one that began last.
                 properties:
                   id:
-                    description: Unique to the run, and the same across its retries.
+                    description: Unique to the run, and the same in all its attempts.
                     type: string
                   trigger:
                     type: string
@@ -748,7 +748,7 @@ spec:
                 description: The latest failed or lost run.
                 properties:
                   id:
-                    description: Unique to the run, and the same across its retries.
+                    description: Unique to the run, and the same in all its attempts.
                     type: string
                   trigger:
                     type: string
@@ -827,7 +827,7 @@ spec:
                     did not run.
                   properties:
                     id:
-                      description: Unique to the run, and the same across its retries.
+                      description: Unique to the run, and the same in all its attempts.
                       type: string
                     trigger:
                       type: string

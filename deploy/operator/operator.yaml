@@ -287,12 +287,18 @@ spec:
                 type: boolean
               for:
                 description: 'The run''s scheduled time. Default: this request''s creation.'
-                format: date-time
+                maxLength: 40
                 type: string
+                x-kubernetes-validations:
+                - message: write the date, the time with seconds and the offset, like 2027-03-01T09:00:00Z
+                  rule: self.matches('^[0-9]{4}(-[0-9]{2}){2}[Tt][0-9]{2}(:[0-9]{2}){2}([.][0-9]+)?([Zz]|[+-][0-9]{2}:[0-9]{2})$')
               from:
                 description: 'Backfill: run each slot from this time, included.'
-                format: date-time
+                maxLength: 40
                 type: string
+                x-kubernetes-validations:
+                - message: write the date, the time with seconds and the offset, like 2027-03-01T09:00:00Z
+                  rule: self.matches('^[0-9]{4}(-[0-9]{2}){2}[Tt][0-9]{2}(:[0-9]{2}){2}([.][0-9]+)?([Zz]|[+-][0-9]{2}:[0-9]{2})$')
               maxActive:
                 description: 'A backfill''s runs at once. Default: 1. More needs the Allow policy.'
                 maximum: 100
@@ -316,8 +322,11 @@ spec:
                 type: string
               to:
                 description: 'Backfill: up to this time, included.'
-                format: date-time
+                maxLength: 40
                 type: string
+                x-kubernetes-validations:
+                - message: write the date, the time with seconds and the offset, like 2027-03-01T09:00:00Z
+                  rule: self.matches('^[0-9]{4}(-[0-9]{2}){2}[Tt][0-9]{2}(:[0-9]{2}){2}([.][0-9]+)?([Zz]|[+-][0-9]{2}:[0-9]{2})$')
               ttlSecondsAfterFinished:
                 description: 'Delete this request so long after it ends. Default: a day with periodicJobUID,
                   and otherwise never.'
@@ -448,7 +457,7 @@ spec:
                     description: The status of the HTTP response.
                     type: integer
                   id:
-                    description: Unique to the run, and the same across its retries.
+                    description: Unique to the run, and the same in all its attempts.
                     type: string
                   job:
                     description: Its Job.
@@ -551,7 +560,7 @@ spec:
                             description: The status of the HTTP response.
                             type: integer
                           id:
-                            description: Unique to the run, and the same across its retries.
+                            description: Unique to the run, and the same in all its attempts.
                             type: string
                           job:
                             description: Its Job.
@@ -1253,7 +1262,7 @@ spec:
                       description: The status of the HTTP response.
                       type: integer
                     id:
-                      description: Unique to the run, and the same across its retries.
+                      description: Unique to the run, and the same in all its attempts.
                       type: string
                     job:
                       description: Its Job.
@@ -1383,7 +1392,7 @@ spec:
                       description: The status of the HTTP response.
                       type: integer
                     id:
-                      description: Unique to the run, and the same across its retries.
+                      description: Unique to the run, and the same in all its attempts.
                       type: string
                     job:
                       description: Its Job.
@@ -1460,7 +1469,7 @@ spec:
                     description: The status of the HTTP response.
                     type: integer
                   id:
-                    description: Unique to the run, and the same across its retries.
+                    description: Unique to the run, and the same in all its attempts.
                     type: string
                   job:
                     description: Its Job.
@@ -1536,7 +1545,7 @@ spec:
                     description: The status of the HTTP response.
                     type: integer
                   id:
-                    description: Unique to the run, and the same across its retries.
+                    description: Unique to the run, and the same in all its attempts.
                     type: string
                   job:
                     description: Its Job.

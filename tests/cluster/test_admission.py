@@ -122,7 +122,7 @@ WRONG_REQUESTS = [
     ({"from_": TIME}, "from needs to"),
     ({"to": TIME}, "to needs from"),
     ({"for_": TIME, "from_": TIME, "to": TIME}, "for to ask for one run, or from and to"),
-    ({"for_": "yesterday"}, r"spec\.for.* date-time"),
+    ({"for_": "yesterday"}, r"spec\.for.* write the date"),
     ({"periodicJob": "other/etl"}, r"spec\.periodicJob"),
     ({"maxActive": 0}, r"spec\.maxActive"),
     ({"parameters": {"DRY_RUN": True}}, r"spec\.parameters\.DRY_RUN.* must be of type string"),

@@ -119,6 +119,16 @@ def a_chain_works_on_one_period_and_does_not_go_round(stage):
 
 
 @under(OPERATOR)
+def a_copy_of_a_follow_up_is_an_ordinary_request(stage):
+    report = stage.other(f"{stage.name}-report").create(schedule="@manual")
+    stage.create(after="1s", onSuccess=[report.name])
+    [copy] = report.wait(report.requests)
+    copy["metadata"] = {"name": report.name, "annotations": copy["metadata"]["annotations"]}
+    stage.kube.create(copy)
+    assert "origin" not in report.wait_request(report.name, "Succeeded")
+
+
+@under(OPERATOR)
 def a_follow_up_cannot_be_forged(stage):
     stage.create({"tells": True}, schedule="@manual")
     origin = {"source": {"text": "forged", "namespace": "a", "name": "b"}}

@@ -122,6 +122,8 @@ def a_bad_request_names_its_field_and_starts_nothing(stage):
         (stage, hour | {"to": stamp(now + HOUR)}, "is in the future"),
         (stage, hour | {"from_": stamp(0)}, "spec.from: the range has over 100,000 slots"),
         (stage, hour | {"maxActive": 2}, "spec.maxActive: more than 1 needs"),
+        (stage, {"for_": "2027-01-01T00:00:00+25:00"}, "spec.for: "),
+        (stage, {"parameters": {"X" * 200: ""}}, "a name is too long"),
         (manual, hour, "has no slots"),
     ):
         status = target.wait_request(target.request(**spec), "Failed", "InvalidRequest")
@@ -131,7 +133,7 @@ def a_bad_request_names_its_field_and_starts_nothing(stage):
 
 @under(OPERATOR)
 def a_request_waits_for_its_target_and_belongs_to_one_incarnation(stage):
-    early = stage.request(ttlSecondsAfterFinished=3600)
+    early = stage.request(ttlSecondsAfterFinished=3600, for_="2027-01-01t00:00:00z")
     stage.wait_request(early, "Pending", "TargetNotFound")
     stage.create(schedule="61 * * * *", ready=False)
     assert "spec.schedule" in stage.wait_request(early, "Pending", "TargetInvalid")["message"]

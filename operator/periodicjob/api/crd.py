@@ -12,10 +12,12 @@ from periodicjob.api.base import Json, Model
 from periodicjob.api.request import Phase, RequestSpec, RequestStatus
 from periodicjob.api.spec import Spec
 from periodicjob.api.status import Status
-from periodicjob.api.times import DURATION_PATTERN
+from periodicjob.api.times import DURATION_PATTERN, TIME_PATTERN
 
 _PRESERVE = "x-kubernetes-preserve-unknown-fields"
 _RULES = "x-kubernetes-validations"
+_MAX_TIME_LENGTH = 40
+_TIME_ADVICE = "write the date, the time with seconds and the offset, like 2027-03-01T09:00:00Z"
 
 
 class _Rule(NamedTuple):
@@ -125,6 +127,14 @@ def _complete_request(spec: Json, status: Json) -> None:
             "message": "cancel can't be taken back; create another PeriodicJobRun",
         }
     )
+    for field in (
+        each for each in spec["properties"].values() if each.get("format") == "date-time"
+    ):
+        # The rules would parse a date-time, and fail on some that the format lets in. No write to
+        # such a request could then succeed.
+        del field["format"]
+        rule = {"rule": f"self.matches('^{TIME_PATTERN}$')", "message": _TIME_ADVICE}
+        field |= {"maxLength": _MAX_TIME_LENGTH, _RULES: [rule]}
     _set_default(status, "phase", Phase.PENDING)
     _make_atomic(status, "lastRun", "origin")
 

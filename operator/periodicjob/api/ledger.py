@@ -88,14 +88,14 @@ class Served(Progress):
     uid: str
     runs: list[Run] = []
     """Its runs that are waiting or active. Each is replaced by its result, and then counted."""
-    through: Instant | None = None
-    """In a backfill, each slot up to here has been given a run."""
+    next_from: Instant | None = None
+    """In a backfill, the slots from this time on have yet to get a run."""
     remaining: int = 0
     """How many runs it has yet to add to the waiting ones."""
-    checked: str = ""
+    checked_digest: str = ""
     """The digest of the spec that it was last checked against, and its slots counted under."""
     chain: list[str] = []
-    backfill: bool = False
+    in_backfill_chain: bool = False
     """It is a backfill, or follows from one, and so waits while its follow-ups have no room."""
     cancelled: bool = False
     """It starts nothing more: it was cancelled or deleted, or has a `problem`."""
@@ -103,6 +103,10 @@ class Served(Progress):
     """The API server no longer has it."""
     problem: str | None = None
     """Why it no longer fits the spec, which has been edited."""
+
+    @property
+    def is_backfill(self) -> bool:
+        return self.next_from is not None
 
 
 class Addressee(Stored):

@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Annotated, Literal
 
-from pydantic import Field, StrictBool, StrictInt
+from pydantic import AfterValidator, Field, StrictBool, StrictInt
 
 from periodicjob.api.base import Input
 from periodicjob.api.template import Template
@@ -16,6 +16,7 @@ MAX_ACTIVE = 10_000
 MAX_RETRIES = 100
 MAX_PARAMETERS = 32
 MAX_PARAMETER_BYTES = 4096
+MAX_VARIABLE_NAME = 128
 MAX_FOLLOW_UPS = 8
 HISTORY_LENGTH = 10
 MAX_HISTORY = 100
@@ -24,9 +25,18 @@ MANUAL_SCHEDULE = "@manual"
 Count = Annotated[StrictInt, Field(ge=0, le=2**31 - 1)]
 VARIABLE_PATTERN = r"^[A-Za-z_][A-Za-z0-9_]*$"
 Variable = Annotated[str, Field(pattern=VARIABLE_PATTERN)]
+
+
+def _check_name_lengths(parameters: dict[str, str]) -> dict[str, str]:
+    if any(len(name) > MAX_VARIABLE_NAME for name in parameters):
+        raise ValueError(f"a name is too long; the limit is {MAX_VARIABLE_NAME} characters")
+    return parameters
+
+
 Parameters = Annotated[
     dict[str, Annotated[str, Field(max_length=MAX_PARAMETER_BYTES)]],
     Field(max_length=MAX_PARAMETERS),
+    AfterValidator(_check_name_lengths),
 ]
 ResourceName = Annotated[
     str,

@@ -39,7 +39,7 @@ class Result(OpenEnum):
 class Run(Stored):
     """One slot or requested run, from waiting to its result; or a stretch that did not run."""
 
-    id: str = Field(description="Unique to the run, and the same across its retries.")
+    id: str = Field(description="Unique to the run, and the same in all its attempts.")
     trigger: Trigger = Field(Trigger.SCHEDULE, description=f"One of {', '.join(Trigger)}.")
     scheduled_time: Instant = Field(description="The slot. In a stretch, the newest.")
     due_time: Instant = Field(

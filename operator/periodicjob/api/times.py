@@ -31,7 +31,10 @@ _UNITS: dict[str, Fraction | int] = {
 _TERM = rf"([0-9]+(?:[.][0-9]*)?|[.][0-9]+)({'|'.join(_UNITS)})"
 DURATION_PATTERN = rf"^(0|({_TERM})+)$"
 MAX_DURATION_LENGTH = 32
-_RFC_3339 = re.compile(r"\d{4}-\d\d-\d\d[Tt]\d\d:\d\d:\d\d(\.\d+)?([Zz]|[+-]\d\d:\d\d)")
+TIME_PATTERN = (
+    "[0-9]{4}(-[0-9]{2}){2}[Tt][0-9]{2}(:[0-9]{2}){2}([.][0-9]+)?([Zz]|[+-][0-9]{2}:[0-9]{2})"
+)
+_RFC_3339 = re.compile(TIME_PATTERN)
 
 
 def parse_duration(text: object) -> int:

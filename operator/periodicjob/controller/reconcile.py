@@ -25,7 +25,7 @@ from periodicjob.controller.jobs.stopping import stop_runs
 from periodicjob.controller.managed import ManagedResource
 from periodicjob.controller.requests import outbox
 from periodicjob.controller.requests.admitting import admit_requests
-from periodicjob.controller.requests.reporting import report_to_requests
+from periodicjob.controller.requests.reporting import forget_past_failures, report_to_requests
 from periodicjob.controller.requests.served import find_served_requests, update_served
 from periodicjob.controller.resource.client import ResourceClient
 from periodicjob.controller.resource.services import Services
@@ -53,6 +53,7 @@ async def reconcile(ctx: ReconcileContext, resource: ManagedResource) -> None:
     # 2. Observe, under the spec that the runs were started under.
     await find_served_requests(ctx)
     await outbox.drop_released_requests(ctx)
+    forget_past_failures(ctx)
     if ctx.spec_state.accepted:
         await _observe(ctx, engines)
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from periodicjob.api.errors import Problem
-from periodicjob.api.spec import VARIABLE_PATTERN, Scope, Spec
+from periodicjob.api.spec import MAX_VARIABLE_NAME, VARIABLE_PATTERN, Scope, Spec
 from periodicjob.api.times import DAY, SECOND, format_duration
 from periodicjob.manifests.checks import within
 from periodicjob.runs import variables
@@ -13,7 +13,6 @@ from periodicjob.runs.rules import Rules
 from periodicjob.schedule.timetable import Timetable
 
 MIN_FOLLOWED_GAP = 10 * SECOND
-_MAX_NAME = 128
 _OWN = (variables.NAME, variables.RUN_ID, variables.FENCE, variables.ATTEMPT, variables.SOURCE)
 
 
@@ -87,7 +86,7 @@ def check_variables(spec: Spec) -> Iterator[Problem]:
     in_template, earlier = _template_variables(spec) if named else set(), dict[str, str]()
     for path, name in named:
         key = name.lower() if spec.http else name  # In a header's name, case does not count.
-        if not re.fullmatch(VARIABLE_PATTERN, name) or len(name) > _MAX_NAME:
+        if not re.fullmatch(VARIABLE_PATTERN, name) or len(name) > MAX_VARIABLE_NAME:
             yield Problem(path, "is not the name of a variable; write one like DRY_RUN")
         elif name in _OWN:
             yield Problem(path, "runs get that variable already; write another name")

@@ -11,8 +11,11 @@ from periodicjob.api.status import (
     Trigger,
     clip,
 )
+from periodicjob.api.times import SECOND
 
 UNHEALTHY = (Result.FAILED, Result.LOST)
+_CLOCK_SKEW = 5 * SECOND
+"""The scheduled time of a request is by the clock of the API server."""
 
 
 def count_result(state: ScheduleState, entry: Run) -> None:
@@ -27,7 +30,9 @@ def count_result(state: ScheduleState, entry: Run) -> None:
         record.last_successful_time = max(
             entry.completion_time or 0, record.last_successful_time or 0
         )
-        record.last_successful_scheduled_time = max(entry.scheduled_time, last_success(record) or 0)
+        if _is_past_success(entry):
+            latest = max(entry.scheduled_time, last_success(record) or 0)
+            record.last_successful_scheduled_time = latest
     elif entry.result in UNHEALTHY:
         record.consecutive_failures += count
         record.last_failure = entry
@@ -41,10 +46,16 @@ def serial_of(totals: Totals) -> int:
     return sum(count for _, count in totals)
 
 
+def _is_past_success(run: Run) -> bool:
+    """Return whether a run succeeded, and was not for a time whose work it could not yet do."""
+    is_ahead = run.is_requested and run.scheduled_time > (run.completion_time or 0) + _CLOCK_SKEW
+    return run.result is Result.SUCCEEDED and not is_ahead
+
+
 def last_success(record: Record) -> int | None:
     """Return the latest scheduled time of a run that succeeded."""
     # A status of version 0.1.0 has only its history to tell.
-    times = (run.scheduled_time for run in record.history if run.result is Result.SUCCEEDED)
+    times = (run.scheduled_time for run in record.history if _is_past_success(run))
     return record.last_successful_scheduled_time or max(times, default=None)
 
 

@@ -39,7 +39,7 @@ def check_edit(served: Served, request: RequestSpec, rules: Rules) -> Iterator[P
     yield from _check_parameters(request, rules)
     if (served.total or 0) > MAX_BACKFILL_SLOTS:
         yield _TOO_MANY_SLOTS
-    if served.through is not None and not rules.timetable.has_slots:
+    if served.is_backfill and not rules.timetable.has_slots:
         yield Problem("spec.from", "the schedule has no slots any more")
 
 
@@ -95,16 +95,19 @@ def count_slots(rules: Rules, after: int, until: int) -> int:
 
 def count_remaining(served: Served, request: RequestSpec, rules: Rules) -> None:
     """Set how many runs a backfill has left under the current schedule, and so its total."""
-    if served.through is not None and request.to is not None:
-        served.remaining = count_slots(rules, served.through, request.to)
+    if served.next_from is not None and request.to is not None:
+        served.remaining = count_slots(rules, served.next_from - 1, request.to)
     served.total = served.succeeded + served.failed + len(served.runs) + served.remaining
 
 
-def take_next_slot(served: Served, rules: Rules) -> int:
-    """Move a backfill on to its next slot, which must exist, and return that."""
-    assert served.through is not None
-    slot = served.through = rules.timetable.with_past().next(served.through)
-    assert slot is not None
+def take_next_slot(served: Served, request: RequestSpec, rules: Rules) -> int | None:
+    """Move a backfill past its next slot, and return that. If there is none, correct its total."""
+    assert served.next_from is not None and request.to is not None
+    # Not the timetable's `next`, which looks only so many years ahead.
+    slot = rules.timetable.with_past().slots.first(served.next_from, request.to + 1)
+    served.next_from = (request.to if slot is None else slot) + 1
+    if slot is None:
+        count_remaining(served, request, rules)
     return slot
 
 

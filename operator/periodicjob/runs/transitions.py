@@ -84,7 +84,7 @@ def next_slot(state: ScheduleState, rules: Rules) -> int | None:
     position, pause = state.position, rules.spec.after_finish
     if pause is None:
         return rules.timetable.next(position.cursor)
-    if state.record.active or position.waiting:
+    if state.record.active or any(not (r.is_requested and r.is_retrying) for r in position.waiting):
         return None
     earliest = 0 if position.rest_from is None else position.rest_from + pause
     return rules.timetable.next_open(max(position.cursor + 1, earliest))

@@ -6,6 +6,7 @@ They have a watch of their own, so that a cluster without their CRD holds up no 
 import heapq
 import logging
 import math
+from bisect import bisect_left, insort
 from collections.abc import Callable, Coroutine, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -30,6 +31,8 @@ from periodicjob.kube.kinds import PERIODIC_JOB_RUN
 
 log = logging.getLogger(__name__)
 
+_MAX_NAME = 253
+
 
 @dataclass(slots=True, eq=False)
 class RequestView:
@@ -47,8 +50,8 @@ class RequestView:
 class OpenRequest(RequestView):
     """A request that has not ended."""
 
-    handler: str
-    """The name of the PeriodicJob that deals with it: its target, once it is released."""
+    periodic_job: str
+    """The name of the one that deals with it: its maker until it is released, then its target."""
     is_released: bool
     """This is false for one that the operator has made, until its status has an origin."""
     is_cancelled: bool
@@ -62,12 +65,15 @@ class OpenRequest(RequestView):
     """When we first saw it released, by our own clock."""
     open_at: float = -math.inf
     """When we last sent a write that found it open, on the event loop's clock."""
-    checked: tuple[str, str] = ("", "")
-    """The digest of the last spec that it was checked against, and what was wrong, if anything."""
+    checked_digest: str = ""
+    mismatch: str = ""
+    """The last spec that it was checked against, and what was wrong, if anything."""
+    reported_for: object = None
+    """While it is not served: the state of its target for which its status is known to be right."""
 
     @property
     def key(self) -> Key:
-        return self.namespace, names.label_value(self.handler)
+        return self.namespace, names.label_value(self.periodic_job)
 
     @property
     def target_uid(self) -> str | None:
@@ -85,7 +91,9 @@ class OpenRequest(RequestView):
     @classmethod
     def of(cls, body: Json, status: RequestStatus) -> Self:
         meta, raw = body["metadata"], body.get("spec", {})
-        maker = None if status.origin else meta.get("annotations", {}).get(names.REQUESTED_BY)
+        notes = meta.get("annotations", {})
+        is_copy = notes.get(names.MADE_AS, meta["name"]) != meta["name"]
+        maker = "" if status.origin or is_copy else notes.get(names.REQUESTED_BY, "")[:_MAX_NAME]
         spec: RequestSpec | SpecError
         try:
             spec = parse_request(raw)
@@ -94,7 +102,7 @@ class OpenRequest(RequestView):
         return cls(
             *_identity(body),
             expires=None,
-            handler=maker or raw.get("periodicJob", ""),
+            periodic_job=maker or raw.get("periodicJob", ""),
             is_released=not maker,
             is_cancelled=raw.get("cancel") is True or "deletionTimestamp" in meta,
             created=parse_time(meta["creationTimestamp"]),
@@ -108,6 +116,10 @@ class OpenRequest(RequestView):
 def _identity(body: Json) -> tuple[str, str, str, int]:
     meta = body["metadata"]
     return intern(meta["namespace"]), meta["name"], meta["uid"], int(meta["resourceVersion"])
+
+
+def _age(request: OpenRequest) -> tuple[int, int, str]:
+    return request.created, request.first_version, request.uid
 
 
 def request_view(body: Json) -> RequestView:
@@ -126,7 +138,7 @@ def request_view(body: Json) -> RequestView:
 
 
 class RequestCache:
-    """Watches all requests, and calls `on_change` with the key of each open one's handler."""
+    """Watches all requests, and calls `on_change` with the key of each open one."""
 
     def __init__(self, api: Api, clock: Clock, namespaces: Sequence[str]) -> None:
         self.on_change: Callable[[Key], None] = lambda _: None
@@ -134,7 +146,9 @@ class RequestCache:
         self._clock = clock
         self._views: dict[str, RequestView] = {}
         """By uid."""
-        self._open: dict[Key, dict[str, OpenRequest]] = {}
+        self._released: dict[Key, list[OpenRequest]] = {}
+        """The open requests for each target, oldest first."""
+        self._unreleased: dict[Key, list[OpenRequest]] = {}
         self._expiries: list[tuple[int, str]] = []
         self._refusals: dict[str | None, str] = {}
         self._logged = -MINUTE
@@ -164,15 +178,18 @@ class RequestCache:
         return self._views.get(uid)
 
     def open_keys(self) -> Iterable[Key]:
-        return self._open.keys()
+        return self._released | self._unreleased
 
     def has_open(self, key: Key) -> bool:
-        return key in self._open
+        return key in self._released or key in self._unreleased
 
-    def open_for(self, key: Key) -> list[OpenRequest]:
-        """Return the open requests that one PeriodicJob deals with, oldest first."""
-        requests = self._open.get(key, {}).values()
-        return sorted(requests, key=lambda each: (each.created, each.first_version))
+    def released(self, key: Key) -> Sequence[OpenRequest]:
+        """Return the open requests for a target, oldest first. It changes with the next event."""
+        return self._released.get(key, ())
+
+    def unreleased(self, key: Key) -> Sequence[OpenRequest]:
+        """Return the open requests that were made in a PeriodicJob's name, and can't run yet."""
+        return self._unreleased.get(key, ())
 
     def remember(self, view: RequestView, sent: float = -math.inf) -> None:
         """Store the answer to a call sent then, unless the watch has since seen it deleted."""
@@ -215,18 +232,24 @@ class RequestCache:
         if isinstance(view, OpenRequest):
             view.seen_at = self._clock.now()
             if isinstance(known, OpenRequest):
-                view.first_version, view.checked = known.first_version, known.checked
+                view.first_version = known.first_version
+                view.checked_digest, view.mismatch = known.checked_digest, known.mismatch
                 view.open_at = max(view.open_at, known.open_at)
                 view.seen_at = known.seen_at if known.is_released else view.seen_at
-            self._open.setdefault(view.key, {})[view.uid] = view
+            insort(self._lists_for(view).setdefault(view.key, []), view, key=_age)
             self.on_change(view.key)
         elif view.expires is not None and not (known and known.expires):
             self.expire_at(view, view.expires)
 
+    def _lists_for(self, view: OpenRequest) -> dict[Key, list[OpenRequest]]:
+        return self._released if view.is_released else self._unreleased
+
     def _close(self, view: OpenRequest) -> None:
-        del self._open[view.key][view.uid]
-        if not self._open[view.key]:
-            del self._open[view.key]
+        lists = self._lists_for(view)
+        requests = lists[view.key]
+        del requests[bisect_left(requests, _age(view), key=_age)]
+        if not requests:
+            del lists[view.key]
         self.on_change(view.key)
 
     def _on_event(self, change: Change, view: RequestView) -> None:

@@ -1,4 +1,4 @@
-"""Updating the schedule state from the Jobs and pods in the cache. This makes no requests."""
+"""Updating the schedule state from the Jobs and pods in the cache. This makes no API calls."""
 
 from periodicjob.api.ledger import Ledger
 from periodicjob.api.names import job_name

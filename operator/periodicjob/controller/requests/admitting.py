@@ -3,6 +3,10 @@
 Only a few runs wait at a time, so status stays small however many requests or slots there are.
 """
 
+from collections.abc import Iterator
+from functools import cache
+from itertools import takewhile
+
 from periodicjob.api.ledger import Served
 from periodicjob.api.request import MAX_BACKFILL_ACTIVE, Origin, RequestSpec
 from periodicjob.api.spec import Engine
@@ -12,14 +16,9 @@ from periodicjob.controller.cache.requests import OpenRequest
 from periodicjob.controller.context import ReconcileContext
 from periodicjob.controller.engines.base import BaseEngine
 from periodicjob.controller.requests import statuses
-from periodicjob.controller.requests.client import (
-    AT_ONCE,
-    may_write,
-    retrying_later,
-    write_request_status,
-)
+from periodicjob.controller.requests.client import AT_ONCE, queue_status
 from periodicjob.controller.requests.events import follow_ups_obstacle
-from periodicjob.controller.requests.judging import reason_to_end, reason_to_wait, timers_obstacle
+from periodicjob.controller.requests.judging import reason_to_end, reason_to_wait, target_obstacle
 from periodicjob.controller.requests.served import begun_runs
 from periodicjob.runs.requests import count_remaining, ids_among, is_over, take_next_slot
 
@@ -31,18 +30,19 @@ _MAX_TIMER_INPUTS = 64 << 10
 """With this many characters of parameters in the timer config, the next request waits."""
 
 
-def unserved_requests(ctx: ReconcileContext) -> list[OpenRequest]:
-    """Return the open requests for this resource that are not in its ledger, oldest first."""
+def unserved_requests(ctx: ReconcileContext) -> Iterator[OpenRequest]:
+    """Yield the open requests for this resource that are not in its ledger, oldest first."""
     served = {each.uid for each in ctx.served}
-    requests = ctx.services.requests.open_for(ctx.snapshot.key)
-    return [each for each in requests if each.is_released and each.uid not in served]
+    return (
+        each for each in ctx.services.requests.released(ctx.snapshot.key) if each.uid not in served
+    )
 
 
-def count_unserved_runs(ctx: ReconcileContext) -> int:
-    """Count the requests that wait to be taken up. A backfill counts as one, its next run."""
-    if not ctx.services.requests.has_open(ctx.snapshot.key):
-        return 0
-    return sum(not reason_to_end(ctx, each) for each in unserved_requests(ctx))
+def count_unserved(ctx: ReconcileContext) -> int:
+    """Count the requests that have yet to be taken up."""
+    requests = ctx.services.requests
+    served = sum(isinstance(requests.get(each.uid), OpenRequest) for each in ctx.served)
+    return len(requests.released(ctx.snapshot.key)) - served
 
 
 def new_requested_run(
@@ -60,68 +60,92 @@ async def admit_requests(ctx: ReconcileContext, engine: BaseEngine) -> None:
 
     This writes to the requests, and starts nothing: the runs must first be in the stored status.
     """
-    if ctx.services.stopping:
+    services, key = ctx.services, ctx.snapshot.key
+    if (
+        services.stopping
+        or not (ctx.served or services.requests.released(key))
+        or target_obstacle(ctx)
+    ):
         return
-    if (requests := unserved_requests(ctx)) and may_write(ctx):
-        with retrying_later(ctx):
-            await _take_up(ctx, engine, requests)
+    chosen = _choose(ctx)
+    if unclaimed := [each for each in chosen if not _is_claimed(ctx, each)]:
+        for request in unclaimed:
+            _claim(ctx, request)
+        await services.request_writes.wait_briefly(key)
+        chosen = _choose(ctx)
+    for request in takewhile(lambda each: _is_claimed(ctx, each), chosen):
+        if not _is_timer_config_full(ctx):
+            _serve(ctx, engine, request)
     _continue_backfills(ctx, engine)
 
 
-async def _take_up(ctx: ReconcileContext, engine: BaseEngine, requests: list[OpenRequest]) -> None:
-    singles = [each for each in ctx.served if each.through is None]
-    backfills = sum(not is_over(each) for each in ctx.served if each.through is not None)
+def _choose(ctx: ReconcileContext) -> list[OpenRequest]:
+    """Return the oldest requests that can run, as far as there is room for them."""
+    singles = [each for each in ctx.served if not each.is_backfill]
+    unstarted = _count_unstarted(ctx, singles)
+    backfills = sum(each.is_backfill and not is_over(each) for each in ctx.served)
     room = {
-        False: min(MAX_SINGLE_REQUESTS - len(singles), AT_ONCE - _count_unstarted(ctx, singles)),
-        True: (MAX_BACKFILLS if ctx.rules.allows_overlap else 1) - backfills,
+        Trigger.MANUAL: min(MAX_SINGLE_REQUESTS - len(singles), AT_ONCE - unstarted),
+        Trigger.BACKFILL: (MAX_BACKFILLS if ctx.rules.allows_overlap else 1) - backfills,
     }
     # Runs know their request by name, so one that is made again waits for the old one's runs.
-    names = {each.name for each in ctx.served}
-    follow_ups_have_room = not follow_ups_obstacle(ctx)
-    for request in requests:
-        spec, origin = request.spec, request.status.origin
-        if not isinstance(spec, RequestSpec) or room[spec.is_backfill] <= 0:
+    names, failing = (
+        {each.name for each in ctx.served},
+        ctx.services.request_writes.failing(ctx.snapshot.key),
+    )
+    chosen, checks, is_crowded = [], 0, cache(lambda: follow_ups_obstacle(ctx))
+    for request in unserved_requests(ctx):
+        if not isinstance(spec := request.spec, RequestSpec):
             continue
-        if request.name in names or reason_to_end(ctx, request) or reason_to_wait(ctx, request):
+        kind, origin = (
+            Trigger.BACKFILL if spec.is_backfill else Trigger.MANUAL,
+            request.status.origin,
+        )
+        if room[kind] <= 0 or request.name in names or request.is_cancelled:
             continue
-        if origin and origin.backfill and not follow_ups_have_room:
-            ctx.requeue.after(SECOND)
-            continue
-        if _is_timer_config_full(ctx):
-            return
-        if not await _claim(ctx, request):
+        checks += spec.is_backfill and request.checked_digest != ctx.accepted.digest
+        if checks > AT_ONCE:  # Counting a backfill's slots can take milliseconds.
             ctx.requeue.immediately()
-            return
-        room[spec.is_backfill] -= 1
-        _serve(ctx, engine, request, spec)
+            break
+        if reason_to_end(ctx, request) or reason_to_wait(ctx, request):
+            continue
+        if origin and origin.backfill and is_crowded():
+            ctx.requeue.after(SECOND)
+        elif request.name in failing and not _is_claimed(ctx, request):
+            _claim(ctx, request)  # The others go ahead meanwhile.
+        else:
+            chosen.append(request)
+            room[kind] -= 1
+    return chosen
 
 
-async def _claim(ctx: ReconcileContext, request: OpenRequest) -> bool:
-    """Tie a request to this resource, and return whether it is still as the cache showed it.
+def _is_claimed(ctx: ReconcileContext, request: OpenRequest) -> bool:
+    """Return whether a request that is not in the ledger is tied to us, and known not to have run.
 
-    A request leaves the ledger when its own status is final. So one that is not in the ledger has
-    not run, provided that it was open at some time after the ledger was read.
+    A request leaves the ledger when its own status is final. So one that is not there has not run,
+    provided that it was open at some time after the ledger was read.
     """
-    if request.target_uid and request.open_at > ctx.request_memory.loaded_at:
-        return True
+    return bool(request.target_uid) and request.open_at > ctx.request_memory.loaded_at
+
+
+def _claim(ctx: ReconcileContext, request: OpenRequest) -> None:
     status = statuses.pending(request, statuses.ITS_TURN)
     status.periodic_job_uid = ctx.identity.uid
-    return await write_request_status(ctx.services, request, status)
+    queue_status(ctx.services, request, status, urgent=True)
 
 
-def _serve(
-    ctx: ReconcileContext, engine: BaseEngine, request: OpenRequest, spec: RequestSpec
-) -> None:
+def _serve(ctx: ReconcileContext, engine: BaseEngine, request: OpenRequest) -> None:
     """Put a request in the ledger. If it is for one run, give that to the engine."""
-    origin = request.status.origin or Origin()
+    spec, origin = request.spec, request.status.origin or Origin()
+    assert isinstance(spec, RequestSpec)
     served = Served(
         name=request.name,
         uid=request.uid,
-        through=None if spec.from_ is None else spec.from_ - 1,
+        next_from=spec.from_,
         remaining=1,
-        checked=ctx.accepted.digest,
+        checked_digest=ctx.accepted.digest,
         chain=origin.chain,
-        backfill=spec.is_backfill or bool(origin.backfill),
+        in_backfill_chain=spec.is_backfill or bool(origin.backfill),
     )
     count_remaining(served, spec, ctx.rules)
     ctx.ledger.requests = [*ctx.served, served]
@@ -135,7 +159,7 @@ def _serve(
 
 def _continue_backfills(ctx: ReconcileContext, engine: BaseEngine) -> None:
     """Give each backfill, oldest first, runs for its next slots while it has room."""
-    backfills = [each for each in ctx.served if each.through is not None]
+    backfills = [each for each in ctx.served if each.is_backfill]
     if not any(each.remaining and not each.cancelled for each in backfills):
         return
     if follow_ups_obstacle(ctx):
@@ -145,12 +169,14 @@ def _continue_backfills(ctx: ReconcileContext, engine: BaseEngine) -> None:
     room = min(MAX_BACKFILL_ACTIVE - total, AT_ONCE - unstarted)
     for served in backfills:
         request = ctx.live_request(served)
-        if not (request and isinstance(request.spec, RequestSpec)) or timers_obstacle(ctx):
+        if not (request and isinstance(request.spec, RequestSpec)):
             continue
         # An edit may have taken away the policy that let it have several.
         limit = (request.spec.max_active or 1) if ctx.rules.allows_overlap else 1
         while room > 0 and served.remaining and len(served.runs) < limit:
-            slot, room = take_next_slot(served, ctx.rules), room - 1
+            if (slot := take_next_slot(served, request.spec, ctx.rules)) is None:
+                break
+            room -= 1
             _add_run(ctx, engine, served, new_requested_run(ctx, Trigger.BACKFILL, ctx.now(), slot))
 
 

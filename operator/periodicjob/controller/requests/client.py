@@ -2,14 +2,12 @@
 
 import asyncio
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 
+from periodicjob.api import names
 from periodicjob.api.base import Json
 from periodicjob.api.request import RequestStatus
-from periodicjob.api.times import SECOND
 from periodicjob.controller.cache.requests import OpenRequest, RequestView, request_view
-from periodicjob.controller.context import ReconcileContext
 from periodicjob.controller.resource.services import Services
 from periodicjob.kube.errors import ApiError
 from periodicjob.kube.kinds import PERIODIC_JOB_RUN
@@ -17,11 +15,12 @@ from periodicjob.kube.kinds import PERIODIC_JOB_RUN
 log = logging.getLogger(__name__)
 
 AT_ONCE = 10
-"""A reconcile writes no more requests than this for one purpose, so that no slot waits long."""
-RETRY = SECOND
+"""A reconcile deals with no more requests than this for one purpose. Their writes cause another."""
 
 
-async def reread(services: Services, namespace: str, name: str, uid: str) -> RequestView | None:
+async def reread_request(
+    services: Services, namespace: str, name: str, uid: str
+) -> RequestView | None:
     """Read the request with this uid into the cache, and return it if it still exists."""
     body = await services.api.get(PERIODIC_JOB_RUN, namespace, name)
     if body is None or (view := request_view(body)).uid != uid:
@@ -31,13 +30,30 @@ async def reread(services: Services, namespace: str, name: str, uid: str) -> Req
     return services.requests.get(uid)
 
 
-async def write_request_status(
-    services: Services, request: OpenRequest, status: RequestStatus
-) -> bool:
-    """Replace a request's status and return True, unless the request has changed or gone.
+async def is_gone(services: Services, namespace: str, name: str, uid: str) -> bool:
+    """Read a request that the cache lacks, and return whether it is known to have been deleted."""
+    try:
+        return not await reread_request(services, namespace, name, uid)
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return False  # A role without this right must not stop the schedule.
+
+
+def queue_status(
+    services: Services, request: OpenRequest, status: RequestStatus, *, urgent: bool = False
+) -> None:
+    """Have a request's status replaced soon, unless the request has changed or gone by then.
 
     So no late write can undo a final status, and a success proves that the request had none.
     """
+    write = partial(_write_status, services, request, status)
+    services.request_writes.put(request.key, request.name, write, urgent=urgent)
+
+
+async def _write_status(services: Services, request: OpenRequest, status: RequestStatus) -> None:
+    if services.requests.get(request.uid) is not request:
+        return
     patch: list[Json] = [
         {"op": "replace", "path": "/metadata/resourceVersion", "value": str(request.version)},
         {"op": "add", "path": "/status", "value": status.dump()},
@@ -48,29 +64,25 @@ async def write_request_status(
     except ApiError as error:
         if error.status not in (404, 409):
             raise
-        live = await reread(services, *where, request.uid)
+        live = await reread_request(services, *where, request.uid)
         if live and live.version == request.version:
             raise
-        return False
-    services.requests.remember(request_view(body), sent)
-    services.request_failures.clear(request.key)
-    return True
+    else:
+        services.requests.remember(view := request_view(body), sent)
+        if view.version == request.version:
+            request.status = status  # An older CRD has dropped what differs. Don't write it again.
 
 
-async def write_queued_status(
-    services: Services, request: OpenRequest, status: RequestStatus
-) -> bool:
-    """Write a status unless it is out of date. Log a failure, and then return False."""
-    try:
+def queue_deletion(services: Services, request: OpenRequest) -> None:
+    """Have an unreleased request deleted soon, with a line in the log."""
+
+    async def delete() -> None:
         if services.requests.get(request.uid) is request:
-            await write_request_status(services, request, status)
-    except ApiError as error:
-        services.request_failures.note(request.key, error, services.clock.now())
-        log.warning(
-            "writing the status of request %s/%s: %s", request.namespace, request.name, error
-        )
-        return False
-    return True
+            why = f"it has {names.REQUESTED_BY}, and nothing is going to release it"
+            log.info("deleting request %s/%s: %s", request.namespace, request.name, why)
+            await delete_request(services, request)
+
+    services.request_writes.put(request.key, request.name, delete)
 
 
 async def delete_request(services: Services, view: RequestView) -> None:
@@ -79,33 +91,4 @@ async def delete_request(services: Services, view: RequestView) -> None:
     if await services.api.delete(PERIODIC_JOB_RUN, *where, view.uid, view.version):
         services.requests.forget(view.uid)
     else:
-        await reread(services, *where, view.uid)
-
-
-def may_write(ctx: ReconcileContext) -> bool:
-    """Return whether the pause after a failed write is over. If not, requeue for its end."""
-    if is_pausing := ctx.now() < ctx.request_memory.retry_at:
-        ctx.requeue.at(ctx.request_memory.retry_at)
-    return not is_pausing
-
-
-@contextmanager
-def retrying_later(ctx: ReconcileContext) -> Iterator[None]:
-    """End the block at a failed write to a request, and requeue. The schedule must go on."""
-    try:
-        yield
-    except ApiError as error:
-        ctx.client.log("RequestWriteFailed", str(error))
-        ctx.services.request_failures.note(ctx.snapshot.key, error, ctx.now())
-        ctx.request_memory.retry_at = ctx.now() + (RETRY if error.unavailable else 5 * RETRY)
-        ctx.requeue.immediately()  # A trigger may do without its request.
-
-
-def requests_problem(ctx: ReconcileContext) -> str | None:
-    """Say why the resource's requests can't be made or written to, if they can't."""
-    services, key = ctx.services, ctx.snapshot.key
-    if not (ctx.ledger.outbox or services.requests.has_open(key)):
-        services.request_failures.clear(key)
-    return services.requests.unavailable(key[0]) or services.request_failures.problem(
-        key, ctx.now()
-    )
+        await reread_request(services, *where, view.uid)

@@ -3,6 +3,8 @@
 An event enters the outbox in the same status write that counts it, so it is there exactly once.
 """
 
+import itertools
+
 from periodicjob.api import names
 from periodicjob.api.ledger import Addressee, DroppedFollowUp, Outgoing, Served
 from periodicjob.api.request import Origin, Source
@@ -35,7 +37,7 @@ def pass_on_outcomes(ctx: ReconcileContext) -> bool:
             note_results(served, [run])
         targets = targets_of(run, ctx.rules.spec) if ctx.spec_state.accepted else []
         if targets:
-            _ask(ctx, targets, run_source(ctx.identity, run), _event_id(run), served)
+            _add_to_outbox(ctx, targets, run_source(ctx.identity, run), _event_id(run), served)
         is_awaited |= bool(served or targets)
     if dropped := ctx.ledger.dropped_follow_up:
         if ctx.now() < dropped.time + DROP_SHOWS_FOR:
@@ -56,16 +58,16 @@ def pass_on_unhealthy(ctx: ReconcileContext, cause: Cause) -> None:
     """Ask for the onFailure runs of a resource that has just turned unhealthy."""
     if ctx.spec_state.accepted and (targets := ctx.rules.spec.on_failure):
         source = health_source(ctx.identity, cause.reason, cause.message)
-        _ask(ctx, targets, source, f"{cause.reason}/{ctx.now()}", None)
+        _add_to_outbox(ctx, targets, source, f"{cause.reason}/{ctx.now()}", None)
         ctx.requeue.immediately()
 
 
-def _ask(
+def _add_to_outbox(
     ctx: ReconcileContext, targets: list[str], source: Source, event_id: str, served: Served | None
 ) -> None:
     """Put an event in the outbox, for those of the targets that may be asked."""
     chain, addressees = [*(served.chain if served else ()), ctx.identity.name], []
-    backfill = bool(served and served.backfill)
+    backfill = bool(served and served.in_backfill_chain)
     for target in targets:
         if target in chain:
             text = f"{target} is not asked to follow, as it is in the chain {' > '.join(chain)}"
@@ -96,11 +98,14 @@ def _count_unsent(ctx: ReconcileContext) -> int:
 
 def _is_crowded(ctx: ReconcileContext, target: str) -> bool:
     """Return whether as many follow-ups wait for a target as may."""
-    requests = ctx.services.requests.open_for((ctx.identity.namespace, names.label_value(target)))
-    origins = [each.status.origin for each in requests if not each.status.active]
+    requests = ctx.services.requests.released((ctx.identity.namespace, names.label_value(target)))
     outbox = ctx.ledger.outbox or ()
-    origins += [each.origin for each in outbox for to in each.addressees if to.target == target]
-    return sum(bool(each and each.source) for each in origins) >= MAX_WAITING_FOLLOW_UPS
+    if len(requests) + len(outbox) < MAX_WAITING_FOLLOW_UPS:
+        return False
+    made = (each.status.origin for each in requests if not each.status.active)
+    unmade = (each.origin for each in outbox for to in each.addressees if to.target == target)
+    waiting = (origin for origin in itertools.chain(unmade, made) if origin and origin.source)
+    return next(itertools.islice(waiting, MAX_WAITING_FOLLOW_UPS - 1, None), None) is not None
 
 
 def _crowded_words(target: str) -> str:

@@ -1,4 +1,4 @@
-"""Why a request that has not been taken up must end, or must wait. This makes no requests."""
+"""Why a request that has not been taken up must end, or must wait."""
 
 from periodicjob.api.errors import SpecError
 from periodicjob.api.request import Phase, RequestSpec
@@ -32,7 +32,11 @@ def reason_to_end(ctx: ReconcileContext, request: OpenRequest) -> Cause | None:
     if cause := own_reason_to_end(request):
         return cause
     # While an edit is refused, the request may be meant for the edited spec.
-    if ctx.spec_state.accepted and not ctx.spec_state.problem and (text := misfit(ctx, request)):
+    if (
+        ctx.spec_state.accepted
+        and not ctx.spec_state.problem
+        and (text := spec_mismatch(ctx, request))
+    ):
         return Cause(INVALID_REQUEST, text)
     return None
 
@@ -40,16 +44,16 @@ def reason_to_end(ctx: ReconcileContext, request: OpenRequest) -> Cause | None:
 def reason_to_wait(ctx: ReconcileContext, request: OpenRequest) -> Cause | None:
     """Return why the target can't take up a request that has no reason to end, if it can't."""
     spec_state = ctx.spec_state
-    if not spec_state.accepted or misfit(ctx, request):
+    if not spec_state.accepted or spec_mismatch(ctx, request):
         detail = spec_state.problem.message if spec_state.problem else "it has no valid spec"
         return Cause("TargetInvalid", clip(f"{ctx.identity.name} can't run it: {detail}"))
+    return target_obstacle(ctx)
+
+
+def target_obstacle(ctx: ReconcileContext) -> Cause | None:
+    """Return why a target with a valid spec can be given no requested run now, if it can't."""
     if ctx.ledger.awaits_cron_job:
         return Cause(_NOT_READY, "a CronJob of the PeriodicJob's name still has the schedule")
-    return timers_obstacle(ctx)
-
-
-def timers_obstacle(ctx: ReconcileContext) -> Cause | None:
-    """Return why no run may be added now for the timers, if none may."""
     in_pod, timers = ctx.rules.spec.in_pod, ctx.ledger.timers
     has_timers = ctx.ledger.active_engine is Engine.IN_POD
     if has_timers and timers and timers.retire:
@@ -61,10 +65,11 @@ def timers_obstacle(ctx: ReconcileContext) -> Cause | None:
     return None
 
 
-def misfit(ctx: ReconcileContext, request: OpenRequest) -> str:
+def spec_mismatch(ctx: ReconcileContext, request: OpenRequest) -> str:
     """Say what keeps a readable request from fitting the spec in force, or return nothing."""
     assert isinstance(request.spec, RequestSpec)
-    if request.checked[0] != ctx.accepted.digest:
+    if request.checked_digest != ctx.accepted.digest:
         problems = check_request(request.spec, ctx.rules, request.created)
-        request.checked = ctx.accepted.digest, clip("; ".join(map(str, problems)))
-    return request.checked[1]
+        request.checked_digest = ctx.accepted.digest
+        request.mismatch = clip("; ".join(map(str, problems)))
+    return request.mismatch

@@ -10,6 +10,8 @@ crash or a late create, has not run, and is either used or deleted.
 
 import asyncio
 from collections.abc import Iterator
+from functools import partial
+from itertools import islice
 
 from periodicjob.api import names
 from periodicjob.api.base import Json
@@ -23,13 +25,13 @@ from periodicjob.controller.engines.base import BaseEngine
 from periodicjob.controller.requests.admitting import new_requested_run
 from periodicjob.controller.requests.client import (
     AT_ONCE,
-    delete_request,
-    may_write,
-    requests_problem,
-    reread,
-    retrying_later,
+    is_gone,
+    queue_deletion,
+    queue_status,
 )
-from periodicjob.controller.requests.judging import timers_obstacle
+from periodicjob.controller.requests.judging import target_obstacle
+from periodicjob.controller.resource.services import Services
+from periodicjob.controller.resource.state import Creation, RequestMemory
 from periodicjob.kube.errors import ApiError
 from periodicjob.kube.kinds import PERIODIC_JOB_RUN
 
@@ -45,12 +47,16 @@ def _remove(ctx: ReconcileContext, outgoing: Outgoing, addressee: Addressee) -> 
 
 def start_triggers_directly(ctx: ReconcileContext, engine: BaseEngine) -> None:
     """While requests can't be made, give the engine the trigger annotation's runs without them."""
-    if not (ctx.ledger.outbox and requests_problem(ctx)) or timers_obstacle(ctx):
+    services, key, timers = ctx.services, ctx.snapshot.key, ctx.ledger.timers
+    if not ctx.ledger.outbox or target_obstacle(ctx):
         return
-    timers = ctx.ledger.timers
     waiting = (*ctx.state.position.waiting, *(timers.triggers if timers else ()))
     room = max(0, AT_ONCE - sum(run.trigger is Trigger.MANUAL for run in waiting))
     triggers = [(each, to) for each, to in _entries(ctx) if each.origin.run_id and not to.uid]
+    if not services.requests.unavailable(key[0]):
+        writes = services.request_writes
+        failing = writes.failing(key) if writes.problem(key) else ()
+        triggers = [(each, to) for each, to in triggers if to.request in failing]
     for outgoing, addressee in triggers[:room]:
         time = outgoing.scheduled_time
         run = new_requested_run(ctx, Trigger.MANUAL, ctx.now(), time)
@@ -60,38 +66,53 @@ def start_triggers_directly(ctx: ReconcileContext, engine: BaseEngine) -> None:
 
 
 async def create_requests(ctx: ReconcileContext) -> None:
-    """Create some of the outbox's requests, unreleased, and note their uids in it."""
-    unmade = [(each, to) for each, to in _entries(ctx) if not to.uid]
-    if not unmade or ctx.services.requests.unavailable(ctx.identity.namespace):
+    """Have some of the outbox's requests created, unreleased, and note the uids of those made."""
+    services, key, writes = ctx.services, ctx.snapshot.key, ctx.services.request_writes
+    if not ctx.ledger.outbox or services.requests.unavailable(key[0]):
         return
-    if not may_write(ctx):
-        return
-    with retrying_later(ctx):
-        for outgoing, addressee in unmade[:AT_ONCE]:
-            await _create(ctx, outgoing, addressee)
+    _note_creations(ctx)
+    unmade = ((each, to) for each, to in _entries(ctx) if not to.uid)
+    ready = (pair for pair in unmade if not writes.is_backing_off(key, pair[1].request))
+    for outgoing, to in islice(ready, AT_ONCE):
+        write = partial(_create, services, _manifest(ctx, outgoing, to), to, ctx.request_memory)
+        writes.put(key, to.request, write, urgent=True)
+    await writes.wait_briefly(key)
+    _note_creations(ctx)
 
 
-async def _create(ctx: ReconcileContext, outgoing: Outgoing, addressee: Addressee) -> None:
-    body, sent = _manifest(ctx, outgoing, addressee), asyncio.get_running_loop().time()
-    found: Json | None
+async def _create(services: Services, body: Json, to: Addressee, memory: RequestMemory) -> None:
+    """Create a request or read the one that has its name, and leave the result for a reconcile.
+
+    The ledger itself is not changed here, since a reconcile may be storing it.
+    """
+    namespace, name = body["metadata"]["namespace"], body["metadata"]["name"]
+    if to.uid or to.request != name or any(each.name == name for each in memory.creations):
+        return
+    api, sent = services.api, asyncio.get_running_loop().time()
     try:
-        found = await ctx.client.api.create(PERIODIC_JOB_RUN, body)
+        found = await api.create(PERIODIC_JOB_RUN, body)
     except ApiError as error:
-        if error.status != 409:
+        if error.status != 409 or not (live := await api.get(PERIODIC_JOB_RUN, namespace, name)):
             raise
-        found = await ctx.client.get(PERIODIC_JOB_RUN, addressee.request)
-        if not (found and _is_as_made(found, body)):
+        found = live
+    memory.creations += (Creation(name, found["metadata"]["uid"], _is_as_made(found, body)),)
+    services.requests.remember(request_view(found), sent)
+
+
+def _note_creations(ctx: ReconcileContext) -> None:
+    """Put in the outbox the uids of the requests that have been created since the last call."""
+    creations = {each.name: each for each in ctx.request_memory.creations}
+    ctx.request_memory.creations = ()
+    for _, to in _entries(ctx) if creations else ():
+        if to.uid or not (created := creations.get(to.request)):
+            continue
+        if created.is_ours:
+            to.uid, text = created.uid, f"{to.request} asks for a run of {to.target}"
+            ctx.client.log("RequestMade", text, request=to.request)
+        else:
             # Somebody who may create requests has taken the name, and must not choose what runs.
-            uid = found["metadata"]["uid"] if found else ""
-            addressee.request = names.request_name(addressee.target, addressee.request + uid)
+            to.request = names.request_name(to.target, to.request + created.uid)
             ctx.requeue.immediately()
-            return
-    assert found
-    ctx.services.requests.remember(view := request_view(found), sent)
-    addressee.uid = view.uid
-    ctx.services.request_failures.clear(ctx.snapshot.key)
-    text = f"{view.name} asks for a run of {addressee.target}"
-    ctx.client.log("RequestMade", text, request=view.name)
 
 
 def _manifest(ctx: ReconcileContext, outgoing: Outgoing, addressee: Addressee) -> Json:
@@ -101,7 +122,7 @@ def _manifest(ctx: ReconcileContext, outgoing: Outgoing, addressee: Addressee) -
         spec["periodicJobUID"] = known.identity.uid
     else:  # It does not exist yet, or another release serves it.
         spec["ttlSecondsAfterFinished"] = DEFAULT_TTL_SECONDS
-    annotations = {names.REQUESTED_BY: ctx.identity.name}
+    annotations = {names.REQUESTED_BY: ctx.identity.name, names.MADE_AS: addressee.request}
     metadata = {"name": addressee.request, "namespace": namespace, "annotations": annotations}
     return {
         "apiVersion": names.API_VERSION,
@@ -117,7 +138,7 @@ def _is_as_made(found: Json, body: Json) -> bool:
     return (
         isinstance(view, OpenRequest)
         and not (view.is_released or view.is_cancelled or meta.get("ownerReferences"))
-        and view.handler == body["metadata"]["annotations"][names.REQUESTED_BY]
+        and view.periodic_job == body["metadata"]["annotations"][names.REQUESTED_BY]
         and found["spec"] == body["spec"]
     )
 
@@ -129,11 +150,8 @@ async def drop_released_requests(ctx: ReconcileContext) -> None:
         assert to.uid
         view = services.requests.get(to.uid)
         if view is None:
-            if not may_write(ctx):
-                continue
-            with retrying_later(ctx):
-                if not await reread(services, namespace, to.request, to.uid):
-                    _remove(ctx, outgoing, to)
+            if await is_gone(services, namespace, to.request, to.uid):
+                _remove(ctx, outgoing, to)
         elif not isinstance(view, OpenRequest) or view.status.origin:
             _remove(ctx, outgoing, to)
 
@@ -144,21 +162,20 @@ def release_requests(ctx: ReconcileContext) -> None:
         view = ctx.services.requests.get(to.uid or "")
         if isinstance(view, OpenRequest) and not view.status.origin:
             status = view.status.model_copy(update={"origin": outgoing.origin})
-            ctx.services.request_writes.put(view, status)
+            queue_status(ctx.services, view, status, urgent=True)
 
 
 async def delete_unreleased_requests(ctx: ReconcileContext) -> None:
     """Delete the requests in this resource's name that it will never release."""
-    if not ctx.services.requests.has_open(ctx.snapshot.key):
+    if not (requests := ctx.services.requests.unreleased(ctx.snapshot.key)):
         return
+    key, writes = ctx.snapshot.key, ctx.services.request_writes
     wanted = {(to.request, to.uid) for _, to in _entries(ctx)}
-    unwanted = [
-        each
-        for each in ctx.services.requests.open_for(ctx.snapshot.key)
-        if not (each.is_released or {(each.name, each.uid), (each.name, None)} & wanted)
-    ]
-    if unwanted and may_write(ctx):
-        with retrying_later(ctx):
-            await ctx.client.confirm_current(ctx.snapshot)
-            for request in unwanted[:AT_ONCE]:
-                await delete_request(ctx.services, request)
+    unwanted = (
+        each for each in requests if not {(each.name, each.uid), (each.name, None)} & wanted
+    )
+    ready = (each for each in unwanted if not writes.is_backing_off(key, each.name))
+    if chosen := list(islice(ready, AT_ONCE)):
+        await ctx.client.confirm_current(ctx.snapshot)
+    for request in chosen:
+        queue_deletion(ctx.services, request)

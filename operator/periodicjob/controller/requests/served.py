@@ -6,9 +6,8 @@ from periodicjob.api.spec import Engine
 from periodicjob.api.status import Run, clip
 from periodicjob.controller.cache.requests import OpenRequest
 from periodicjob.controller.context import ReconcileContext
-from periodicjob.controller.requests.client import reread
+from periodicjob.controller.requests.client import is_gone
 from periodicjob.controller.requests.events import pass_on_outcomes
-from periodicjob.kube.errors import ApiError
 from periodicjob.runs.attempts import cancel_runs
 from periodicjob.runs.requests import (
     check_edit,
@@ -25,12 +24,7 @@ async def find_served_requests(ctx: ReconcileContext) -> None:
     services, namespace = ctx.services, ctx.identity.namespace
     for served in ctx.served:
         if not (served.deleted or services.requests.get(served.uid)):
-            try:
-                served.deleted = not await reread(services, namespace, served.name, served.uid)
-            except ApiError as error:
-                # Without the right to read it, its parameters are unknown, so it is cancelled.
-                if error.status != 403:
-                    raise
+            served.deleted = await is_gone(services, namespace, served.name, served.uid)
 
 
 def begun_runs(ctx: ReconcileContext) -> list[Run]:
@@ -78,8 +72,8 @@ def _follow_changes(ctx: ReconcileContext, served: Served) -> None:
     request = ctx.live_request(served)
     if request is None or not isinstance(request.spec, RequestSpec):
         served.cancelled = True
-    elif served.checked != ctx.accepted.digest:
-        served.checked = ctx.accepted.digest
+    elif served.checked_digest != ctx.accepted.digest:
+        served.checked_digest = ctx.accepted.digest
         count_remaining(served, request.spec, ctx.rules)
         if problems := "; ".join(map(str, check_edit(served, request.spec, ctx.rules))):
             served.cancelled, served.problem = True, clip(problems)

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from periodicjob.controller.cache.job_history import JobHistoryReplay
 from periodicjob.controller.cache.objects import ObjectCache
 from periodicjob.controller.cache.periodic_jobs import PeriodicJobCache
-from periodicjob.controller.cache.request_failures import RequestFailures
-from periodicjob.controller.cache.request_writes import RequestWriteQueue
 from periodicjob.controller.cache.requests import RequestCache
 from periodicjob.controller.cache.warning_events import WarningEventCache
+from periodicjob.controller.resource.request_writes import RequestWrites
 from periodicjob.controller.telemetry.decisions import DecisionLog
 from periodicjob.controller.telemetry.events import EventRecorder
 from periodicjob.kube.client import Api
@@ -25,8 +24,7 @@ class Services:
     objects: ObjectCache
     periodic_jobs: PeriodicJobCache
     requests: RequestCache
-    request_writes: RequestWriteQueue
-    request_failures: RequestFailures
+    request_writes: RequestWrites
     job_history: JobHistoryReplay
     warnings: WarningEventCache
     events: EventRecorder

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from periodicjob.api.ledger import Ledger
 from periodicjob.api.status import Condition, Run, ScheduleState
@@ -55,13 +56,21 @@ class JobSync:
     """The ids of active runs whose Jobs have left no trace, and whose pods are still alive."""
 
 
+class Creation(NamedTuple):
+    """The request that has a name which the outbox wants."""
+
+    name: str
+    uid: str
+    is_ours: bool
+
+
 @dataclass(slots=True)
 class RequestMemory:
     """What is remembered of the requests that a PeriodicJob serves and makes."""
 
     loaded_at: float = 0
     """When its status was taken over, on the event loop's clock."""
+    creations: tuple[Creation, ...] = ()
+    """What creating the outbox's requests has found, and the outbox does not have yet."""
     trigger_version: int = 0
     """The values of the trigger annotation up to this resourceVersion need no run."""
-    retry_at: int = 0
-    """After a failed write to a request, when the next may be sent."""

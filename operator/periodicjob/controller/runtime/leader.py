@@ -9,13 +9,11 @@ from periodicjob.api.times import SECOND
 from periodicjob.controller.cache.job_history import JobHistoryReplay
 from periodicjob.controller.cache.objects import ObjectCache
 from periodicjob.controller.cache.periodic_jobs import PeriodicJobCache
-from periodicjob.controller.cache.request_failures import RequestFailures
-from periodicjob.controller.cache.request_writes import RequestWriteQueue
 from periodicjob.controller.cache.requests import RequestCache
 from periodicjob.controller.cache.views import Key
 from periodicjob.controller.cache.warning_events import WarningEventCache
-from periodicjob.controller.requests.client import write_queued_status
-from periodicjob.controller.requests.untended import delete_expired_requests
+from periodicjob.controller.requests.without_target import delete_expired_requests
+from periodicjob.controller.resource.request_writes import RequestWrites
 from periodicjob.controller.resource.services import Services
 from periodicjob.controller.runtime.connection import NotLeading
 from periodicjob.controller.runtime.pacing import ConcurrencyLimiter, StartBurst
@@ -30,7 +28,6 @@ from periodicjob.kube.transport import Request
 
 _BURST_POLL_SECONDS = 0.005
 _SHUTDOWN_SECONDS = 5.0
-_REQUEST_RETRY_SECONDS = 1.0
 _FREQUENT = 10 * SECOND
 """With slots this close together, the reconcile after a start is as urgent as the start."""
 
@@ -53,8 +50,7 @@ class Leader:
             objects=objects,
             periodic_jobs=periodic_jobs,
             requests=requests,
-            request_writes=RequestWriteQueue(self._on_request_writes),
-            request_failures=RequestFailures(),
+            request_writes=RequestWrites(clock, self._on_request_writes, self._on_change),
             job_history=JobHistoryReplay(api, objects),
             warnings=WarningEventCache(api, self._on_change),
             events=EventRecorder(api),
@@ -121,18 +117,8 @@ class Leader:
             self._on_change(key)
 
     def _on_request_writes(self, key: Key) -> None:
-        self._tasks.create_task(_while_leading(partial(self._write_to_requests, key)))
-
-    async def _write_to_requests(self, key: Key) -> None:
-        """Write the queued statuses of one resource's requests, one at a time."""
-        services = self._services
-        while write := services.request_writes.pop(key):
-            await self._request_writes.acquire()
-            with self._request_writes.releasing():
-                succeeded = await write_queued_status(services, *write)
-            if not succeeded:
-                await asyncio.sleep(_REQUEST_RETRY_SECONDS)
-                self._on_change(key)
+        writing = partial(self._services.request_writes.run, key, self._request_writes.turn)
+        self._tasks.create_task(_while_leading(writing))
 
     def _on_alarm(self, key: Key) -> None:
         resource = self._reconciler.resources.get(key)
@@ -180,8 +166,7 @@ class Leader:
     async def _start_runs(self, key: Key) -> None:
         """Start a resource's reserved runs, and queue the reconcile that stores the result."""
         # Waiting comes first, or a whole burst would be decided on before any answer is read.
-        await self._starts.acquire()
-        with self._starts.releasing():
+        async with self._starts.turn():
             accepted = self._reconciler.resources[key].spec_state.accepted
             tried = await self._reconciler.start_reserved_runs(key)
             frequent = accepted and (accepted.plan.timetable.shortest_gap or 0) <= _FREQUENT

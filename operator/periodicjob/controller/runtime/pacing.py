@@ -2,8 +2,8 @@
 
 import asyncio
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 
 _PATIENCE_SECONDS = 1.0
 _BURST_SECONDS_EACH = 0.005
@@ -12,6 +12,13 @@ _MAX_BURST_SECONDS = 5.0
 
 class ConcurrencyLimiter(asyncio.Semaphore):
     """A semaphore that takes its place back from slow work, such as a request to a hung webhook."""
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        """Acquire a place, and release it as `releasing` does."""
+        await self.acquire()
+        with self.releasing():
+            yield
 
     @contextmanager
     def releasing(self) -> Iterator[None]:

@@ -14,7 +14,7 @@ from periodicjob.controller.causes import Cause
 from periodicjob.controller.context import ReconcileContext
 from periodicjob.controller.engines.spreading import ReservationSpreader
 from periodicjob.controller.managed import ManagedResource
-from periodicjob.controller.requests.untended import MissingTargets
+from periodicjob.controller.requests.without_target import MissingTargets
 from periodicjob.controller.resource.client import Outdated
 from periodicjob.controller.resource.services import Services
 from periodicjob.controller.runtime.connection import NotLeading

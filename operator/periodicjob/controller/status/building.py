@@ -28,6 +28,8 @@ def build_status(
     active = sorted([*record.active, *working.timer_runs, *retrying_runs(position)], key=began)
     unlisted = [r for r in active[:-LISTED_ACTIVE] if (r.job or not r.pod) and not r.is_retrying]
     shown = rules.spec.history_limit if rules else len(record.history)
+    # From 0, or a metric that counts them would not show the first.
+    retries = record.retries or (0 if rules and rules.spec.retry else None)
     derived = {
         "more_active": [run.id for run in unlisted if _job_tells_all(run)],
         "unlisted": [run for run in unlisted if not _job_tells_all(run)] or None,
@@ -37,7 +39,12 @@ def build_status(
         "reserved_until": reservations.until,
     }
     return StoredStatus(
-        **dict(record) | {"active": active[-LISTED_ACTIVE:], "history": record.history[:shown]},
+        **dict(record)
+        | {
+            "active": active[-LISTED_ACTIVE:],
+            "history": record.history[:shown],
+            "retries": retries,
+        },
         observed_generation=spec_state.checked_generation,
         engine=accepted and accepted.plan.engine.value,
         engine_reason=accepted and accepted.plan.reason,

@@ -143,7 +143,24 @@ def _cannot_start(given: HealthInput) -> Iterator[HealthFinding]:
     """Find a pending run with a known cause."""
     for run in given.working.state.record.active:
         if run.result is Result.PENDING and run.reason and run.start_time is not None:
-            yield HealthFinding(Cause(run.reason, f"{run.id} can't start: {run.message}"))
+            yield HealthFinding(Cause(run.reason, f"{_unable(run)}{run.message}"))
+
+
+def _still_cannot_start(given: HealthInput) -> Iterator[HealthFinding]:
+    """Keep what was found about an attempt that never started, until a later one does.
+
+    Otherwise the resource would turn unhealthy, and ask for follow-ups, once for each attempt.
+    """
+    state = given.working.state
+    pending = (run for run in state.record.active if run.result is Result.PENDING)
+    later = [run for run in (*pending, *state.position.waiting) if run.current_attempt > 1]
+    for each in given.working.conditions if later else ():
+        if each.type == "Healthy" and each.message.startswith(tuple(map(_unable, later))):
+            yield HealthFinding(Cause(each.reason, each.message))
+
+
+def _unable(run: Run) -> str:
+    return f"{run.id} can't start: "
 
 
 def _timers_not_in_place(given: HealthInput) -> Iterator[HealthFinding]:
@@ -162,7 +179,7 @@ def _slow_to_start(given: HealthInput) -> Iterator[HealthFinding]:
     for run in active:
         waiting = given.awaited_containers.get(job_name(run))
         if deadline := pending_deadline(run, rules):
-            text = f"{run.id} can't start: {waiting or 'no container has started'} after {limit}"
+            text = f"{_unable(run)}{waiting or 'no container has started'} after {limit}"
             yield HealthFinding(Cause("PendingTimeout", text), deadline)
         # An init container may be the work itself, so it gets the allowance of a long run too.
         if waiting and run.start_time:
@@ -246,6 +263,7 @@ _CHECKS = (
     _cannot_start,
     _timers_not_in_place,
     _slow_to_start,
+    _still_cannot_start,
     _hung,
     _always_replaced,
     _failed,

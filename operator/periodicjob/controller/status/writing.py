@@ -1,4 +1,4 @@
-"""The requests that store status. Only reconcile.py may import this file."""
+"""The API calls that store status. Only reconcile.py may import this file."""
 
 import json
 
@@ -8,9 +8,9 @@ from periodicjob.api.times import MINUTE, SECOND, format_time
 from periodicjob.controller.cache.periodic_jobs import Snapshot
 from periodicjob.controller.causes import Cause
 from periodicjob.controller.context import ReconcileContext
-from periodicjob.controller.requests.admitting import count_unserved_runs
-from periodicjob.controller.requests.client import requests_problem
+from periodicjob.controller.requests.admitting import count_unserved
 from periodicjob.controller.requests.events import pass_on_outcomes, pass_on_unhealthy
+from periodicjob.controller.requests.reporting import requests_obstacle
 from periodicjob.controller.requests.served import has_cancelled_attempts
 from periodicjob.controller.resource.client import Outdated, ResourceClient
 from periodicjob.controller.status import changes
@@ -36,7 +36,7 @@ async def write_status(ctx: ReconcileContext, memory: StatusMemory) -> None:
     if pass_on_outcomes(ctx) or has_cancelled_attempts(ctx):
         ctx.requeue.immediately()
     _update_conditions(ctx, memory)
-    status = build_status(ctx.working, ctx.spec_state, ctx.reservations, count_unserved_runs(ctx))
+    status = build_status(ctx.working, ctx.spec_state, ctx.reservations, count_unserved(ctx))
     if (new := fingerprint(status)) != memory.fingerprint:
         before = stored_status(ctx.snapshot) or StoredStatus()
         # Without an answer, either status may be the stored one.
@@ -52,7 +52,7 @@ def _update_conditions(ctx: ReconcileContext, memory: StatusMemory) -> None:
     """Set the working conditions. If the resource has turned unhealthy, ask for its follow-ups."""
     working, accepted, now = ctx.working, ctx.spec_state.accepted, ctx.now()
     rules = accepted.rules if accepted else None
-    given = HealthInput(working, ctx.jobs, memory.obstacle, rules, _requests_obstacle(ctx))
+    given = HealthInput(working, ctx.jobs, memory.obstacle, rules, requests_obstacle(ctx))
     finding, recheck_at = (
         (HealthFinding(memory.failing), None) if memory.failing else check_health(given, now)
     )
@@ -64,13 +64,6 @@ def _update_conditions(ctx: ReconcileContext, memory: StatusMemory) -> None:
     working.conditions = build_conditions(
         working.conditions, ctx.spec_state, obstacle=memory.obstacle, unhealthy=unhealthy, now=now
     )
-
-
-def _requests_obstacle(ctx: ReconcileContext) -> str | None:
-    """Say why requests can't be made or served, if the resource depends on that."""
-    problem, accepted = requests_problem(ctx), ctx.spec_state.accepted
-    has_follow_ups = accepted and (accepted.rules.spec.on_success or accepted.rules.spec.on_failure)
-    return problem if has_follow_ups or ctx.services.requests.has_open(ctx.snapshot.key) else None
 
 
 async def _replace_status(

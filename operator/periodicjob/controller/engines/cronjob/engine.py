@@ -132,7 +132,7 @@ def _operator_need(ctx: ReconcileContext) -> limits.OperatorNeed:
         return limits.OperatorNeed(None)
     if ctx.ledger.cron_jobs_refused:
         return limits.OperatorNeed(HandOverReason.CRON_JOBS_REFUSED)
-    if any(each.through is not None and not is_over(each) for each in ctx.served):
+    if any(each.is_backfill and not is_over(each) for each in ctx.served):
         return limits.OperatorNeed(HandOverReason.BACKFILL)
     jobs, until = objects.jobs_for_cron_job(ctx.jobs, ctx.rules.policy), ctx.snapshot.ejecting_until
     return limits.operator_need(ctx.state, ctx.rules, jobs, ctx.now(), ejecting_until=until or 0)

@@ -53,4 +53,4 @@ def _for_timers(ctx: ReconcileContext, served: Served) -> TimerRequest:
     request, runs = ctx.live_request(served), [run.id for run in served.runs]
     if request is None:
         return TimerRequest(runs=runs, cancelled=True)
-    return TimerRequest(runs=runs, backfill=served.through is not None, **dict(request.inputs()))
+    return TimerRequest(runs=runs, backfill=served.is_backfill, **dict(request.inputs()))

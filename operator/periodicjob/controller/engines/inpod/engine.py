@@ -69,7 +69,7 @@ class InPodEngine(BaseEngine):
             # a fresh read can show that the timers have lost a run.
             await TimerLeases(ctx.client, ctx.children, timers).reread()
             found, spread = await self._collector.collect(ctx, timers)
-        requested.take_in(ctx, timers, found)
+        requested.note_reported_results(ctx, timers, found)
         count_reports(ctx.state, timers, found, spread)
         timers.latest_fence = max([timers.latest_fence, *(each.fence for each in found.values())])
         if LEADER_REPORT not in found:

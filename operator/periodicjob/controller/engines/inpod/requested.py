@@ -29,7 +29,7 @@ def lacks_a_run(ctx: ReconcileContext, timers: Timers, reports: Reports) -> bool
     return bool(ids - ids_among(known, ids))
 
 
-def take_in(ctx: ReconcileContext, timers: Timers, reports: Reports) -> None:
+def note_reported_results(ctx: ReconcileContext, timers: Timers, reports: Reports) -> None:
     """Note the results of requested runs, and any loss of events. Call this before counting."""
     if ctx.served:
         results = [run for report in reports.values() for run in _results(report)]

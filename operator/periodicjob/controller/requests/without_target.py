@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import re
+from itertools import islice
 
 from periodicjob.api.request import RequestStatus
 from periodicjob.api.times import MINUTE, SECOND
@@ -10,7 +11,12 @@ from periodicjob.controller.cache.requests import OpenRequest
 from periodicjob.controller.cache.views import Key
 from periodicjob.controller.causes import Cause
 from periodicjob.controller.requests import statuses
-from periodicjob.controller.requests.client import AT_ONCE, delete_request, write_request_status
+from periodicjob.controller.requests.client import (
+    AT_ONCE,
+    delete_request,
+    queue_deletion,
+    queue_status,
+)
 from periodicjob.controller.requests.judging import own_reason_to_end
 from periodicjob.controller.resource.services import Services
 from periodicjob.kube.errors import ApiError
@@ -18,6 +24,7 @@ from periodicjob.kube.kinds import PERIODIC_JOB
 
 log = logging.getLogger(__name__)
 
+_NOT_FOUND = "TargetNotFound"
 _RECHECK = 30 * SECOND
 _SECONDS_EACH = 0.01
 
@@ -34,30 +41,35 @@ class MissingTargets:
         self._elsewhere.pop(key, None)
 
     async def answer(self, key: Key) -> int | None:
-        """Write to some of a key's open requests, and return when to be called again."""
-        services, now = self._services, self._services.clock.now()
-        requests = services.requests.open_for(key)
-        changes = [(each, _status_without_target(each, now)) for each in requests]
-        changes = [(each, status) for each, status in changes if status != each.status]
-        if not changes:
+        """Queue writes to some of a key's open requests, and return when to be called again."""
+        services, now, writes = (
+            self._services,
+            self._services.clock.now(),
+            self._services.request_writes,
+        )
+        requests = [*services.requests.unreleased(key), *services.requests.released(key)]
+        if writes.failing(key):
+            writes.keep_failures(key, {each.name for each in requests})
+        outdated = (r for r in requests if not (_says_so(r) or writes.is_backing_off(key, r.name)))
+        if not (chosen := list(islice(outdated, AT_ONCE))):
             self.forget(key)
-            return None
+            return writes.next_retry(key)
         if now < self._elsewhere.get(key, 0):
             return self._elsewhere[key]
         try:
-            if await self._exists(key[0], changes[0][0].handler):
+            if await self._exists(key[0], chosen[0].periodic_job):
                 # Another release serves it, or our watch has yet to show it.
                 self._elsewhere[key] = now + _RECHECK
                 return now + _RECHECK
-            for request, status in changes[:AT_ONCE]:
-                if status:
-                    await write_request_status(services, request, status)
-                else:
-                    await delete_request(services, request)
         except ApiError as error:
-            log.warning("answering the requests for %s/%s: %s", *key, error)
+            log.warning("looking for PeriodicJob %s/%s: %s", *key, error)
             return now + 5 * SECOND
-        return now
+        for request in chosen:
+            if request.is_released:
+                queue_status(services, request, _status_without_target(request, now))
+            else:
+                queue_deletion(services, request)
+        return None
 
     async def _exists(self, namespace: str, name: str) -> bool:
         if not re.fullmatch(r"[-.a-z0-9]{1,253}", name):  # Anybody can write an annotation.
@@ -67,14 +79,17 @@ class MissingTargets:
         return any("deletionTimestamp" not in each["metadata"] for each in found)
 
 
-def _status_without_target(request: OpenRequest, now: int) -> RequestStatus | None:
-    """Return the status that a request is to have, or None if nothing is left to release it."""
-    if not request.is_released:
-        return None
+def _says_so(request: OpenRequest) -> bool:
+    """Return whether a request can wait for its target, and says that it does."""
+    can_wait = request.is_released and not (request.target_uid or own_reason_to_end(request))
+    return can_wait and request.status.reason == _NOT_FOUND
+
+
+def _status_without_target(request: OpenRequest, now: int) -> RequestStatus:
     if cause := statuses.TARGET_DELETED if request.target_uid else own_reason_to_end(request):
         return statuses.ended(request, cause, now)
-    text = f"there is no PeriodicJob {request.handler} in this namespace"
-    return statuses.pending(request, Cause("TargetNotFound", text))
+    text = f"there is no PeriodicJob {request.periodic_job} in this namespace"
+    return statuses.pending(request, Cause(_NOT_FOUND, text))
 
 
 async def delete_expired_requests(services: Services) -> None:
@@ -88,5 +103,6 @@ async def delete_expired_requests(services: Services) -> None:
                 await delete_request(services, view)
             except ApiError as error:
                 log.warning("deleting request %s/%s: %s", view.namespace, view.name, error)
-                break
+                if error.unavailable:
+                    break
             await asyncio.sleep(_SECONDS_EACH)
