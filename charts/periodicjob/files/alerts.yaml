@@ -59,7 +59,7 @@ groups:
           summary: The work of {{ $labels.namespace }}/{{ $labels.periodicjob }} is not getting done.
           description: >-
             A run is stuck or can't start, a slot was missed or is overdue, its timers can't reach the
-            API server, follow-ups were dropped, or its status can't be read.
+            API server, its requests or follow-ups are failing, or its status can't be read.
             See which: kubectl periodicjob status -n {{ $labels.namespace }} {{ $labels.periodicjob }}
 
       - alert: PeriodicJobBacklog

@@ -84,7 +84,7 @@ def test_a_request_that_cannot_be_written_holds_up_no_other(play, failing):
         await asyncio.sleep(10)
         assert (tick.status_of("second")["phase"], tick.health()) == (
             "Succeeded",
-            "RequestsUnavailable",
+            "RequestWritesFailing",
         )
         failing.part = None
         await asyncio.sleep(40)
@@ -99,7 +99,7 @@ def test_writes_to_requests_that_hang_cost_no_slot_and_are_told_of(play, failing
         tick.trigger()
         await asyncio.sleep(300)
         status = tick.status()
-        assert (status["totals"]["missed"], tick.health()) == (0, "RequestsUnavailable")
+        assert (status["totals"]["missed"], tick.health()) == (0, "RequestWritesFailing")
         assert status["totals"]["succeeded"] == 31  # Thirty slots, and the trigger.
         failing.part = None
         await asyncio.sleep(60)

@@ -17,7 +17,13 @@ from periodicjob.cli.terminal import counted
 _OVERDUE = 2 * MINUTE
 
 _SILENT = "TimersSilent"
-_NOT_ABOUT_PODS = ("Missed", "NoRecentSuccess", "FollowUpsDropped", "RequestsUnavailable")
+_NOT_ABOUT_PODS = (
+    "Missed",
+    "NoRecentSuccess",
+    "FollowUpsDropped",
+    "RequestsUnavailable",
+    "RequestWritesFailing",
+)
 _IMAGE = "Check the image's name and tag, and the template's imagePullSecrets."
 _COMMAND = "Check that the command exists in the image and is executable."
 _RESPONSE = "Look in the app's log. If this response is fine, change http.expect."

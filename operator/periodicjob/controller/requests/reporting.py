@@ -6,6 +6,7 @@ from itertools import islice
 from periodicjob.api.request import RequestStatus
 from periodicjob.api.status import Run
 from periodicjob.controller.cache.requests import OpenRequest
+from periodicjob.controller.causes import Cause
 from periodicjob.controller.context import ReconcileContext
 from periodicjob.controller.requests import statuses
 from periodicjob.controller.requests.admitting import unserved_requests
@@ -89,10 +90,13 @@ def forget_past_failures(ctx: ReconcileContext) -> None:
         writes.keep_failures(key, names)
 
 
-def requests_obstacle(ctx: ReconcileContext) -> str | None:
-    """Say why requests can't be made or served, if the resource depends on that."""
+def requests_obstacle(ctx: ReconcileContext) -> Cause | None:
+    """Return why requests can't be made or served, if the resource depends on that."""
     services, key, accepted = ctx.services, ctx.snapshot.key, ctx.spec_state.accepted
     has_follow_ups = accepted and (accepted.rules.spec.on_success or accepted.rules.spec.on_failure)
     if not (has_follow_ups or services.requests.has_open(key)):
         return None
-    return services.requests.unavailable(key[0]) or services.request_writes.problem(key)
+    if missing := services.requests.unavailable(key[0]):
+        return Cause("RequestsUnavailable", f"requests and follow-ups have to wait: {missing}")
+    problem = services.request_writes.problem(key)
+    return Cause("RequestWritesFailing", problem) if problem else None

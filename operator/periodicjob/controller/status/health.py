@@ -35,7 +35,7 @@ class HealthInput:
     """Why the engine is not in place."""
     rules: Rules | None
     """This is None while the resource has no valid spec."""
-    requests_obstacle: str | None = None
+    requests_obstacle: Cause | None = None
     """Why the requests that the resource depends on can't be made or served."""
 
     # These are costly, and are needed for up to a thousand runs.
@@ -133,8 +133,7 @@ def success_expected_by(record: Record, rules: Rules) -> int | None:
 def _requests_fail(given: HealthInput) -> Iterator[HealthFinding]:
     """Find requests and follow-ups that have to wait, and follow-ups that were never requested."""
     if given.requests_obstacle:
-        text = f"requests and follow-ups have to wait: {given.requests_obstacle}"
-        yield HealthFinding(Cause("RequestsUnavailable", clip(text)))
+        yield HealthFinding(given.requests_obstacle)
     if dropped := given.working.ledger.dropped_follow_up:
         yield HealthFinding(Cause("FollowUpsDropped", dropped.message))
 
