@@ -75,6 +75,10 @@ _BY_REASON = {
         "Follow-ups need the PeriodicJobRun CRD, and the operator's rights to it. Upgrade the"
         " chart, or apply crds/periodicjobruns.yaml and the chart's roles."
     ),
+    "RequestWritesFailing": (
+        "Look for a quota, an admission policy or a webhook that covers periodicjobruns. If only"
+        " the request named above is refused, delete it."
+    ),
     _SILENT: (
         "Its timers don't report. If their pods run, let them reach the API server through any"
         " NetworkPolicy or service mesh; their log shows the error."
