@@ -87,6 +87,8 @@ class TriggerValue(NamedTuple):
     version: int
     value: str
     trigger_for: str
+    is_early: bool
+    """It was set after we first saw the resource, and no status has dealt with the resource yet."""
 
 
 class PeriodicJobCache:
@@ -113,10 +115,13 @@ class PeriodicJobCache:
         if values and values[-1].uid != uid:
             values.clear()
         if snapshot.trigger and not (values and values[-1].value == snapshot.trigger):
-            values.append(
-                TriggerValue(uid, snapshot.version, snapshot.trigger, snapshot.trigger_for)
-            )
+            known = self.snapshots.get(snapshot.key)
+            is_early = bool(known and known.identity.uid == uid and not snapshot.has_own_ledger)
+            value = snapshot.trigger, snapshot.trigger_for
+            values.append(TriggerValue(uid, snapshot.version, *value, is_early))
             self.on_change(snapshot.key)
+        if snapshot.has_own_ledger and values and values[-1].is_early:
+            values[:] = [each._replace(is_early=False) for each in values]
         done = bisect_right(values, snapshot.trigger_version, key=lambda each: each.version)
         del values[: max(0, done - 1, len(values) - _MAX_TRIGGER_VALUES)]
 

@@ -12,6 +12,7 @@ from periodicjob.controller.jobs.tracking import track
 from periodicjob.controller.resource.owned_jobs import OwnedJobs
 from periodicjob.runs.attempts import end_attempt
 from periodicjob.runs.decide import may_replace
+from periodicjob.runs.record import last_success
 from periodicjob.runs.rules import Rules
 from periodicjob.runs.transitions import NoRunReason, adopt_run, is_same_run, next_due
 
@@ -94,8 +95,10 @@ def end_job_attempt(
 ) -> None:
     """End an attempt that was made as a Job. Count its run, or let that wait for another."""
     # Under Allow a Job can outlast the hand-over to timers, and only they may change the position.
-    last = last or ctx.ledger.active_engine is Engine.IN_POD
-    end_attempt(ctx.state, ctx.rules, run, result, time, last=last)
+    timers = ctx.ledger.timers if ctx.ledger.active_engine is Engine.IN_POD else None
+    end_attempt(ctx.state, ctx.rules, run, result, time, last=last or timers is not None)
+    if timers:
+        timers.last_success = last_success(ctx.state.record)
 
 
 def _is_replacement_due(state: ScheduleState, rules: Rules, time: int) -> bool:

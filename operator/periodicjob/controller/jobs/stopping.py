@@ -31,6 +31,7 @@ async def settle_stops(ctx: ReconcileContext, stops: list[Stop]) -> list[Stop]:
     for result, kind in (Result.FAILED, POD), (Result.REPLACED, JOB):
         if result in results:
             await ctx.client.relist(kind)
+    stops = [stop for stop in stops if not await _may_have_ended_unseen(ctx, stop)]
     update_active_runs(ctx)
     to_delete = [stop for stop in stops if _job_to_delete(stop, ctx.jobs)]
     if not to_delete:
@@ -60,6 +61,15 @@ def _job_to_delete(stop: Stop, owned: OwnedJobs) -> JobView | None:
     if stop.result is Result.FAILED and (job.deleted or run.result is Result.RUNNING):
         return None
     return job
+
+
+async def _may_have_ended_unseen(ctx: ReconcileContext, stop: Stop) -> bool:
+    """Return whether a pending run's Job has gone, and the watch has yet to show how it ended.
+
+    Its TTL may have passed after a success, which must not be counted as a failure and retried.
+    """
+    job = _job_to_delete(stop, ctx.jobs) if stop.result is Result.FAILED else None
+    return job is not None and not await ctx.client.reread_job(job.name, job.uid)
 
 
 def _cause_of(stop: Stop, pods: list[PodView]) -> Cause:

@@ -27,9 +27,12 @@ def skip_old_triggers(ctx: ReconcileContext) -> None:
     version, last, values = ctx.ledger.trigger_version or 0, ctx.working.last_trigger, _values(ctx)
     known = [each.value for each in values if each.version <= version]
     if not ctx.snapshot.has_own_ledger:
-        version = (
-            ctx.snapshot.version
-        )  # What is there when we first see a resource asks for nothing.
+        # What is there when we first see a resource asks for nothing.
+        version = ctx.snapshot.version
+        if early := [each for each in values if each.is_early]:
+            version = early[0].version - 1
+            found = (each.value for each in reversed(values) if each.version <= version)
+            ctx.working.last_trigger = next(found, None)
     elif known[-1:] != [last]:
         # Our watch began later, or version 0.1.0 wrote the status, and it keeps only the value.
         version = max([version, *(each.version for each in values if each.value == last)])
