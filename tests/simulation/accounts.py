@@ -40,7 +40,6 @@ class Accounts:
         self.status = {}
         self.denied = {}
         """The result of each run that has been called Skipped or Missed."""
-        self.succeeded = set()
         self.without_a_spec = None
         self.stalled_until = 0
         """When a status last said that the spec is invalid."""
@@ -49,10 +48,12 @@ class Accounts:
         self._requested, self._counted, self._judged = set(), set(), set()
         self._base = None
         """The cursor from which slots can be counted, and the number known by then."""
-        self._uncountable, self._written_at = False, 0
+        self._uncountable, self._written_at, self._is_healthy = False, 0, True
 
     def on_resource(self, body):
         status, before = body.get("status", {}), self.status
+        was_healthy = self._is_healthy
+        self._is_healthy = _condition(status, "Healthy").get("status") != "False"
         if status is before or "accepted" not in status.get("ledger", {}):
             return
         self.status, ledger, earlier = status, status["ledger"], before.get("ledger", {})
@@ -73,8 +74,7 @@ class Accounts:
         self._check_summaries(status, new)
         self._check_sum(status, ledger, earlier)
         resource.alarms.on_status(status, healthy := _condition(status, "Healthy"))
-        was_healthy = _condition(before, "Healthy").get("status") != "False"
-        has_turned = was_healthy and healthy["status"] == "False"
+        has_turned = was_healthy and not self._is_healthy
         self._sim.follow_ups.on_status(resource, new, has_turned, healthy["reason"])
         self._written_at = self._sim.loop.now()
 
@@ -121,6 +121,9 @@ class Accounts:
             true = status.get("lastFailure", {}).get("id") in failures
             self._require(true, "untrue", f"lastFailure is not {failures[-1]}")
 
+    def has_result(self, key, result):
+        return (key, result) in self._judged
+
     def condition(self, kind):
         return _condition(self.status, kind).get("status")
 
@@ -141,7 +144,6 @@ class Accounts:
             self.denied[key] = result
             true = not self._resource.audit.runs_of(key)
         elif result == "Succeeded":
-            self.succeeded.add(key)
             true = self._resource.audit.has_succeeded(key)
         else:
             true = entry.get("reason") != "Error" or ran

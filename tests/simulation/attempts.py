@@ -89,7 +89,7 @@ class Attempts:
             return True  # Nothing tells how many attempts a stretch of slots has had.
         if key.pod and resource.accounts.has_pod_stopped(key):
             return True
-        if resource.losses.lacked_records(began) or self._outlasted_its_engine(eras):
+        if resource.losses.lacked_records(began) or self._outlasted_its_engine(key, eras):
             return True
         if key.request:
             request = self._sim.requests.of(key)
@@ -102,10 +102,11 @@ class Attempts:
         return newer <= self._sim.disturbances.latest_time_shown() + SECOND
 
     @staticmethod
-    def _outlasted_its_engine(eras):
-        """Under Allow, timers and Jobs take the schedule from each other while runs are active."""
+    def _outlasted_its_engine(key, eras):
+        """Only a run that waits is handed over, and not if it is one replica's own."""
         in_pod = {(era.spec.engine is Engine.IN_POD, era.is_on_every_replica()) for era in eras}
-        return len(in_pod) > 1 and any(era.spec.concurrency_policy is Policy.ALLOW for era in eras)
+        allows = any(era.spec.concurrency_policy is Policy.ALLOW for era in eras)
+        return len(in_pod) > 1 and (allows or key.pod)
 
     def check_results(self):
         """Compare `status.retries` with the attempts that were made, once nothing is active."""

@@ -2,6 +2,7 @@
 
 from random import Random
 
+from periodicjob.api.times import SECOND
 from simulation.disturbances import RECONNECT, RELIST, RETRY, TAKE_OVER
 from simulation.losses import SOMEBODY
 from simulation.programs import Container, Operator
@@ -67,8 +68,8 @@ class Faults:
         self.healed_at = None
         self.last_arrival = 0.0
         """When the last request that is late reaches the API server."""
-        self.forbidden_until = 0.0
-        """Until then, the operator has no right to PeriodicJobRuns."""
+        self.forbidden_times = []
+        """From when to when the operator has no right to PeriodicJobRuns, unless healed first."""
 
     def fate(self, random, request):
         if self.healed_at or not self._fates:
@@ -108,7 +109,6 @@ class Faults:
 
     def heal(self):
         self.healed_at, self._sim.cron.stalled_until = self._loop.now(), 0
-        self.forbidden_until = 0
         for program in self._sim.programs:
             program.thaw()
             program.link.cut_until, program.link.refused_until, program.link.trap = 0, 0, None
@@ -145,8 +145,12 @@ class Faults:
             self._loop.later(self._sim.gap / 2, self.crash_often)
 
     def forbid_requests(self, _, seconds):
-        self.forbidden_until = max(self.forbidden_until, self._loop.seconds + seconds)
+        self.forbidden_times.append((self._loop.now(), self._loop.now() + seconds * SECOND))
         self._disturb(seconds + RELIST)
+
+    def forbids(self, request):
+        is_withheld = any(self._loop.now() < last for _, last in self.forbidden_times)
+        return is_withheld and not self.healed_at and route(request)[0] == "periodicjobruns"
 
     def _at_write(self, victim, fault, seconds, most=6):
         left, any_write = self._random.randint(1, most), self._random.random() < 0.5

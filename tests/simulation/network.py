@@ -64,10 +64,6 @@ class Link:
     def _is_refused(self):
         return self._sim.server.is_down() or self._loop.seconds < self.refused_until
 
-    def _is_forbidden(self, request):
-        is_withheld = self._loop.seconds < self._sim.faults.forbidden_until
-        return is_withheld and route(request)[0] == "periodicjobruns"
-
     def _is_cut(self):
         return self._process.dead or self._loop.seconds < self.cut_until
 
@@ -85,7 +81,7 @@ class Link:
             outward = math.inf
         elif self._is_refused() or fate == "not_sent":
             loop.later(0.001, _settle, answer, _not_sent())
-        elif self._is_forbidden(request):
+        elif self._sim.faults.forbids(request):
             loop.later(outward, _settle, answer, ApiError(403, "forbidden"))
         elif status := _STATUSES.get(fate):
             loop.later(outward, _settle, answer, ApiError(status, fate))
@@ -139,7 +135,7 @@ class Link:
         if self._is_refused():
             await asyncio.sleep(0.001)
             raise _not_sent()
-        if self._is_forbidden(request):
+        if self._sim.faults.forbids(request):
             await asyncio.sleep(0.002)
             raise ApiError(403, "forbidden")
         if version < server.compacted:

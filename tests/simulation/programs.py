@@ -30,7 +30,7 @@ class Program(Process):
     def __init__(self, sim, name, resource_name=None):
         super().__init__(sim.loop, name, sim.faults.skew())
         self.sim, self.link, self.resource_name = sim, Link(sim, self), resource_name
-        self.led_from = math.inf
+        self.started_at, self.led_from = sim.loop.now(), math.inf
         sim.programs.append(self)
 
     def has_mattered(self, since):

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from periodicjob.api import names
 from periodicjob.api.spec import Policy
-from periodicjob.api.times import SECOND, format_time, parse_time
+from periodicjob.api.times import MINUTE, SECOND, format_time, parse_time
 from simulation.audit import NO_OVERLAP, NOTICE, PUNCTUAL, Key
 from simulation.losses import SOMEBODY
 from simulation.server import name_of, uid_of
@@ -39,6 +39,9 @@ class Requests:
         """Return the request that asked for the run with this key, or None."""
         named = [each for each in self._by_name.get(key.request, ()) if each.covers(key)]
         return next((each for each in named if each.may_run_from < math.inf), None)
+
+    def has_namesake(self, request):
+        return len(self._by_name[request.name]) > 1
 
     def unfinished(self):
         """Return the names of those that exist and should come to an end, or be cleared away."""
@@ -149,7 +152,19 @@ class Request:
 
     def may_be_dropped(self):
         """Whether there is a cause for its waiting runs never to start."""
-        return self.withdrawn_at < math.inf or not all(map(self._fits, self._eras()))
+        is_unfit = not all(map(self._fits, self._eras()))
+        return self.withdrawn_at < math.inf or is_unfit or self._was_unreadable()
+
+    def _was_unreadable(self):
+        """Whether an operator may have begun to lead without the right to read it."""
+        return any(
+            self.made_at < program.led_from
+            and first <= program.led_from + PUNCTUAL
+            and program.started_at <= last
+            for program in self._sim.programs
+            for first, last in self._sim.faults.forbidden_times
+            if program.led_from < math.inf and not program.resource_name
+        )
 
     def on_result(self, key, entry):
         self._results[key.slot].append(entry)
@@ -206,6 +221,7 @@ class Request:
             return False
         return (
             self.may_run_from + SECOND < newer.made_at
+            and not self._sim.requests.has_namesake(self)  # It waits for that one's runs.
             and self.ended_at == math.inf
             and self.resource is newer.resource
             and {era.spec.concurrency_policy for era in self._eras()} <= NO_OVERLAP
@@ -233,6 +249,8 @@ class Request:
             return
         if phase == "Cancelled":
             self._require(self.withdrawn_at < math.inf, "needless", "is Cancelled")
+        elif reason == "RequestsUnavailable":
+            self._require(self._was_unreadable(), "needless", "is called unreadable")
         elif reason == "InvalidRequest":
             self._require(not all(map(self._fits, self._eras())), "needless", "is called invalid")
         else:
@@ -266,13 +284,15 @@ class Request:
         )
         self._require(true, "untrue", f"had {len(succeeded)} successes in {len(started)} runs")
         for slot in {*failed, *succeeded}:
+            unseen = self.resource.accounts.overflowed_at >= self.made_at
             results = {entry["result"] for entry in self._results[slot]}
             if results:
                 agrees = (slot in failed) == (results != {"Succeeded"})
-                is_unheard = any(each.key.pod for each in runs) and self._touched(self.made_at)
+                is_unheard = any(each.key.pod for each in runs) and (
+                    unseen or self._touched(self.made_at)
+                )
                 self._require(agrees or is_unheard, "untrue", f"miscounts {format_time(slot)}")
             else:
-                unseen = self.resource.accounts.overflowed_at >= self.made_at
                 self._require(unseen, "untrue", f"has {format_time(slot)}, which history lacks")
 
     def _check_punctuality(self):
@@ -283,4 +303,8 @@ class Request:
             times += [each.identity.created, each.accounts.stalled_until, each.audit.last_news()]
             times += [era.since for era in each.eras]
         prompt = any(since <= time < math.inf for time in times) or self._touched(since)
+        # The operator looks once a minute for replicas that have gone without a last report.
+        if any(era.is_on_every_replica() for era in self._eras()):
+            timers = (each for each in self._sim.programs if each.resource_name == self.target)
+            prompt = prompt or any(since - MINUTE <= each.ended_at < math.inf for each in timers)
         self._require(prompt, "late", "ends long after its runs")

@@ -38,7 +38,7 @@ def owner_of(body):
 def route(request):
     """The plural, name and subresource."""
     parts = request.path.split("/")
-    parts = parts[3 if parts[1] == "api" else 4 :]
+    parts = parts[{"version": 1, "api": 3, "apis": 4}[parts[1]] :]
     return (*parts[2 if parts[0] == "namespaces" else 0 :], "", "")[:3]
 
 
@@ -176,6 +176,8 @@ class Server:
     def handle(self, request):
         plural, name, subresource = route(request)
         body = request.body and from_json(request.body)
+        if plural == "version":
+            return {"major": "1", "minor": "29" if self.old else "31"}
         if request.method == "GET":
             if name:
                 return self._get(plural, name)

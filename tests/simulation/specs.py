@@ -11,7 +11,7 @@ from simulation.programs import GRACE_SECONDS
 from simulation.workloads import MISSING_IMAGE
 
 
-def _template(image="work", **job):
+def template(image="work", **job):
     container = {"name": "work", "image": image, "command": ["work"]}
     pod = {"restartPolicy": "Never", "terminationGracePeriodSeconds": GRACE_SECONDS}
     job = {"backoffLimit": 0, "template": {"spec": pod | {"containers": [container]}}} | job
@@ -54,13 +54,13 @@ class Specs:
         jitters = [{"jitter": f"{gap}s"}, {"jitter": f"{2 * gap}s"}]
         jitters.append({"jitter": f"{gap}s", "jitterPolicy": "PerRun"})
         templates = [
-            _template(),
-            _template("other"),
-            _template(MISSING_IMAGE),
-            _template(ttlSecondsAfterFinished=0),
-            _template(ttlSecondsAfterFinished=0),
-            _template(backoffLimit=1),
-            _template(activeDeadlineSeconds=gap),
+            template(),
+            template("other"),
+            template(MISSING_IMAGE),
+            template(ttlSecondsAfterFinished=0),
+            template(ttlSecondsAfterFinished=0),
+            template(backoffLimit=1),
+            template(activeDeadlineSeconds=gap),
         ]
         policies = ["Forbid", "Forbid", "Skip", "Queue", "Replace", "Allow"]
         self._choices = {
@@ -152,7 +152,7 @@ class Specs:
                 self._parts[topic] = self._plain[topic]
 
     def invalid(self):
-        mistakes = [{"timeZone": "Nowhere"}, {"jobTemplate": _template(misspelt=1)}]
+        mistakes = [{"timeZone": "Nowhere"}, {"jobTemplate": template(misspelt=1)}]
         return self.current() | self._random.choice(mistakes)
 
     def mended(self):

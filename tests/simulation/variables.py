@@ -65,10 +65,11 @@ def _is_last_success(resource, new, given):
         and each.key.pod == new.key.pod
         and each.has_succeeded_in_peace()
         and each.end < new.start - NOTICE * overlaps
+        and not resource.accounts.has_result(each.key, "Replaced")
         and each.key not in resource.losses.deleted_by_hand
         and not (
             resource.touched(new.start - PUNCTUAL, new.start) and overlaps
-            if each.key in resource.accounts.succeeded
+            if resource.accounts.has_result(each.key, "Succeeded")
             else resource.touched(each.start, new.start)
         )
         for each in successes
