@@ -1,17 +1,26 @@
-FROM debian:13-slim AS python
+FROM debian:13-slim AS tools
 RUN apt-get update \
- && apt-get install --yes --no-install-recommends python3 ca-certificates \
- && rm -rf /var/lib/apt/lists/* /var/log/apt /var/log/dpkg.log /var/cache/debconf/*-old
+ && apt-get install --yes --no-install-recommends binutils ca-certificates python3-pip
+COPY constraints.txt .python-version /src/
+
+# Debian 13 has an older Python than the project needs, so it comes from conda-forge.
+FROM tools AS python
+COPY image/install_python.py image/trim_python.sh /src/
+RUN pip install --no-cache-dir --target /opt/installer -c /src/constraints.txt py-rattler \
+ # Behind a proxy, it has to trust what pip trusts.
+ && export SSL_CERT_FILE="$(pip config --global get global.cert || echo /etc/ssl/certs/ca-certificates.crt)" \
+ && PYTHONPATH=/opt/installer python3 /src/install_python.py "$(cat /src/.python-version)" /opt/python \
+ && /opt/python/bin/python3 -m venv /opt/builder \
+ && /src/trim_python.sh /opt/python
+ENV PATH=/opt/builder/bin:$PATH
 
 # Dependencies come before the source, so that an edit rebuilds only the last layers.
 FROM python AS dependencies
-RUN apt-get update && apt-get install --yes --no-install-recommends python3-pip
-COPY pyproject.toml constraints.txt /src/
+COPY pyproject.toml /src/
 RUN python3 -c 'import tomllib; print(*tomllib.load(open("/src/pyproject.toml", "rb"))["project"]["dependencies"], sep="\n")' >/src/requirements.txt \
- && python3 -m venv --without-pip /opt/periodicjob \
- && python3 -m venv --without-pip /opt/builder \
+ && /opt/python/bin/python3 -m venv --without-pip /opt/periodicjob \
  && pip --python /opt/periodicjob install --no-cache-dir -c /src/constraints.txt -r /src/requirements.txt \
- && pip --python /opt/builder install --no-cache-dir -c /src/constraints.txt hatchling \
+ && pip install --no-cache-dir -c /src/constraints.txt hatchling \
  # A second copy of the whole client, a fifth of the image, that nothing imports.
  && rm -r /opt/periodicjob/lib/python3*/site-packages/kubernetes/aio
 
@@ -19,13 +28,13 @@ FROM dependencies AS package
 COPY README.md /src/
 COPY operator /src/operator
 RUN cd /src \
- && /opt/builder/bin/hatchling build --target wheel \
+ && hatchling build --target wheel \
  && pip --python /opt/periodicjob install --no-deps --no-index --root /package dist/*.whl
 
 FROM dependencies AS runtime
 RUN apt-get install --yes --no-install-recommends busybox-static tini
 COPY image/runtime.sh /src/
-RUN /src/runtime.sh /opt/periodicjob/lib/python3*/site-packages
+RUN /src/runtime.sh /opt/python /opt/periodicjob/lib/python3*/site-packages
 
 FROM dependencies AS timer
 COPY operator/periodicjob /timer/periodicjob
@@ -34,7 +43,8 @@ RUN cd /timer/periodicjob \
  && python3 -OO -m compileall -q -b . \
  && find . -name '*.py' -delete
 
-FROM python
+FROM debian:13-slim
+COPY --from=python /opt/python /opt/python
 COPY --from=dependencies /opt/periodicjob /opt/periodicjob
 COPY --from=runtime /.periodicjob /.periodicjob
 COPY --from=timer /timer /.periodicjob/runtime/app

@@ -40,7 +40,7 @@ generate: $(VENV) ## Rewrite the CRDs, the JSON schemas and the install without 
 constraints: ## Pin the newest versions that pyproject.toml allows
 	@set -e; fresh=$$(mktemp -d); trap 'rm -rf "$$fresh"' EXIT; \
 	$(PYTHON) -m venv "$$fresh"; \
-	"$$fresh/bin/pip" install --quiet --editable '.[dev]' hatchling; \
+	"$$fresh/bin/pip" install --quiet --editable '.[dev]' hatchling py-rattler; \
 	{ head -n 1 constraints.txt; "$$fresh/bin/pip" freeze --exclude-editable; } >"$$fresh/pins"; \
 	cp "$$fresh/pins" constraints.txt
 
@@ -59,8 +59,8 @@ install: ## Build the image, push it to IMAGE, and install the chart in the curr
 	  --set-string image.repository=$(IMAGE),image.tag=$(TAG),image.digest= $(HELM_ARGS)
 
 $(VENV): pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
-	  || { echo "This needs Python 3.11 or later, with its venv module; PYTHON=... names one" >&2; exit 2; }
+	@$(PYTHON) -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 15))' 2>/dev/null \
+	  || { echo "This needs Python 3.15 or later, with its venv module; PYTHON=... names one" >&2; exit 2; }
 	@echo "Installing the Python packages into .venv"
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	@$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'

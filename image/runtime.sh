@@ -3,11 +3,12 @@
 # Python with its own loader and libraries, the packages that the timer imports, and CAs.
 # The Dockerfile adds the timer's own code, in app/.
 #
-#   runtime.sh SITE_PACKAGES
+#   runtime.sh PYTHON_FOLDER SITE_PACKAGES
 set -euo pipefail
 shopt -s extglob
 
-site=$1
+python=$1
+site=$2
 root=/.periodicjob/runtime
 version=$(python3 -c 'import sysconfig; print(sysconfig.get_python_version())')
 library=$root/lib/python$version
@@ -17,11 +18,11 @@ cp /usr/bin/tini-static $root/bin/tini
 cp /usr/bin/busybox $root/bin/busybox
 ln -s busybox $root/bin/sh
 ln -s busybox $root/bin/env
-cp -L /usr/bin/python3 $root/bin/python3
+cp -L "$python/bin/python3" $root/bin/python3
 cp -L /etc/ssl/certs/*.[0-9] $root/certs/
 
-cp -RL "/usr/lib/python$version"/!(config-*|sitecustomize.py|test|unittest|pydoc*|_pyrepl|venv|xml|xmlrpc|curses|dbm|sqlite3|wsgiref|turtle*|doctest.py|pdb.py) "$library"
-rm -f "$library"/lib-dynload/@(_test*|xx*|_xx*|_ctypes_test|_codecs_*|_curses*|_dbm|_sqlite3|readline|_interp*).*
+cp -RL "$python/lib/python$version"/!(site-packages|profiling|unittest|pydoc*|_pyrepl|venv|xml|xmlrpc|curses|dbm|sqlite3|wsgiref|turtle*|doctest.py|pdb.py) "$library"
+rm -f "$library"/lib-dynload/@(_codecs_*|_curses*|_dbm|_sqlite3|readline|_interp*|_remote_debugging|pyexpat|_elementtree).*
 cp -R "$site"/@(aiohappyeyeballs|aiohttp|aiosignal|annotated_types|attr|cronsim|frozenlist|idna|multidict|propcache|pydantic|pydantic_core|typing_extensions.py|typing_inspection|tzdata|yarl) "$library"
 rm -rf "$library"/pydantic/v1
 find "$library" -name __pycache__ -prune -exec rm -r {} +
@@ -30,7 +31,7 @@ python3 -OO -m compileall -q -b "$library"
 find "$library" -name '*.py' -delete
 
 # Lines that name a library's path; the loader's own line has no arrow.
-needed=$(find $root/bin/python3 "$library" -name python3 -o -name '*.so' | xargs ldd)
+needed=$(find $root/bin/python3 "$library" -name python3 -o -name '*.so' | LD_LIBRARY_PATH=$python/lib xargs ldd)
 awk '$2 == "=>" { print $3 }' <<<"$needed" | sort -u | xargs cp -L -t $root/lib
 cp -L "$(awk '$1 ~ /\/ld-/ { print $1; exit }' <<<"$needed")" $root/lib/ld.so
 

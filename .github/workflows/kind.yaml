@@ -35,7 +35,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.13"
+          python-version-file: .python-version
       # It fetches whichever of kind, kubectl, helm, flux and actionlint the runner lacks.
       - uses: mamba-org/setup-micromamba@v2
 

@@ -19,7 +19,7 @@ spec:
       securityContext: {runAsUser: 1000, runAsNonRoot: true}
       containers:
         - name: app
-          image: python:3.13-slim
+          image: python:3.15-slim
           command: [python3, /app/app.py]
           volumeMounts:
             - {name: code, mountPath: /app}

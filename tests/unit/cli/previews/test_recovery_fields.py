@@ -36,7 +36,7 @@ def test_a_request_is_checked_and_is_no_periodic_job(cli, manifest):
         ({"parameters": {"DRY_RUN": True}}, False, "put it in quotes"),
         ({"parameters": {"DRYRUN": "a"}}, True, "is not a parameter of report; write DRY_RUN"),
         ({"from_": EARLY, "to": LATE, "maxActive": 2}, True, "needs `concurrencyPolicy: Allow`"),
-        ({"from_": "1970-01-01T00:00:00Z", "to": LATE}, True, "more than 100,000 slots"),
+        ({"from_": "1970-01-01T00:00:00Z", "to": LATE}, True, "over 100,000 slots"),
     ],
 )
 def test_a_bad_request_is_an_error(cli, manifest, spec, needs_target, told):
