@@ -7,7 +7,7 @@ import gc
 import os
 import sys
 import time
-from multiprocessing import Pool
+from multiprocessing import get_context
 
 from simulation.scenario import simulate
 
@@ -31,7 +31,8 @@ def main(seeds):
     # A seed leaves few cycles until its end, so looking for them often only costs time.
     gc.freeze()
     gc.set_threshold(100_000)
-    with Pool(int(os.environ.get("JOBS", 0)) or None) as pool:
+    # Forked workers inherit that, and can find the functions of this file.
+    with get_context("fork").Pool(int(os.environ.get("JOBS", 0)) or None) as pool:
         for seed, error, runs, seconds in pool.imap(_outcome, seeds):
             all_runs, all_seconds = all_runs + runs, all_seconds + seconds
             if error:

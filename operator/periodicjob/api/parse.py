@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -17,7 +17,6 @@ from periodicjob.api.spec import Spec
 from periodicjob.api.spelling import correct_spelling
 
 Location = Sequence[str | int]
-_Root = TypeVar("_Root", Spec, RequestSpec)
 
 MAX_PROBLEMS = 100
 """How many problems one check reports for one resource."""
@@ -137,7 +136,9 @@ def parse_request(raw: object) -> RequestSpec:
     return _parse(RequestSpec, raw, [])
 
 
-def _parse(root: type[_Root], raw: object, problems: list[Problem]) -> _Root:
+def _parse[Root: (Spec, RequestSpec)](
+    root: type[Root], raw: object, problems: list[Problem]
+) -> Root:
     problems = [*problems, *_null_parameters(raw)]
     try:
         spec = root.model_validate(_without_nulls(raw))

@@ -96,7 +96,7 @@ class Totals(Stored):
     missed: int = Field(0, description="Slots that could not start in time.")
     lost: int = Field(0, description="Slots that may have run, and left no evidence.")
 
-    def __iter__(self) -> Generator[tuple[str, int], None, None]:
+    def __iter__(self) -> Generator[tuple[str, int]]:
         """Yield the name and count of each total, leaving out those of later releases."""
         yield from self.__dict__.items()
 

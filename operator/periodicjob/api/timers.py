@@ -211,7 +211,7 @@ class Report(ScheduleState):
     def belongs_to(self, config: TimerConfig) -> bool:
         return (self.uid, self.term) == (config.uid, config.term)
 
-    def completes(self, stored: "Report") -> bool:
+    def completes(self, stored: Report) -> bool:
         """Return whether this journal has all that the leader who stored that report did later."""
         return all(
             getattr(self, key) == getattr(stored, key) for key in ("uid", "term", "author", "fence")
@@ -250,6 +250,6 @@ def unpack_journal(packed: bytes) -> Report | None:
     try:
         line = base64.b64decode(packed.partition(b"\n")[0])
         text = inflater.decompress(line, _MAX_JOURNAL_BYTES)
-    except (ValueError, zlib.error):
+    except ValueError, zlib.error:
         return None
     return Report.parse(text) if inflater.eof else None

@@ -6,9 +6,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import wraps
-from typing import Any, TypeVar
+from typing import Any
 
 import click
+lazy from click.shell_completion import CompletionItem
 
 from periodicjob.api.base import Json
 from periodicjob.api.parse import closest
@@ -18,8 +19,6 @@ from periodicjob.kube.cache import Change, Informer
 from periodicjob.kube.client import Api
 from periodicjob.kube.errors import NO_ANSWER, ApiError, ConfigError
 from periodicjob.kube.kinds import PERIODIC_JOB, PERIODIC_JOB_RUN, Kind
-
-T = TypeVar("T")
 
 _AT_ONCE = 20
 _COMPLETION_SECONDS = 3
@@ -113,7 +112,7 @@ class Cluster:
         )
 
 
-async def for_each(found: Sequence[Json], work: Callable[[Json], Awaitable[T]]) -> list[T]:
+async def for_each[T](found: Sequence[Json], work: Callable[[Json], Awaitable[T]]) -> list[T]:
     """Run `work` on several objects at a time, and return the results in order.
 
     The first error cancels the rest, and is raised.
@@ -202,8 +201,6 @@ class NameParam(click.ParamType[str]):
     def shell_complete(
         self, ctx: click.Context, param: click.Parameter, incomplete: str
     ) -> list[Any]:
-        from click.shell_completion import CompletionItem
-
         async def names(cluster: Cluster) -> list[str]:
             assert self._kind
             pages = cluster.api.pages(self._kind, cluster.namespace, metadata_only=True)

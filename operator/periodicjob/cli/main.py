@@ -5,6 +5,8 @@ from importlib import import_module
 
 import click
 
+lazy from periodicjob.api.parse import closest
+
 _SECTIONS = {
     "Manifests": ("next", "validate", "render", "diff", "timeline"),
     "Live resources": (
@@ -43,11 +45,9 @@ class _LazyGroup(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in self.list_commands(ctx) and not ctx.resilient_parsing:
-            from periodicjob.api.parse import closest
-
-            if guess := closest(args[0], self.list_commands(ctx)):
-                ctx.fail(f"No such command {args[0]!r}. Did you mean {guess!r}?")
+        is_unknown = args[0] not in self.list_commands(ctx) and not ctx.resilient_parsing
+        if is_unknown and (guess := closest(args[0], self.list_commands(ctx))):
+            ctx.fail(f"No such command {args[0]!r}. Did you mean {guess!r}?")
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

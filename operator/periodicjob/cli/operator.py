@@ -8,10 +8,16 @@ from collections.abc import Callable
 from typing import Any
 
 import click
+lazy from pythonjsonlogger.json import JsonFormatter
 
 from periodicjob.api.timers import MAX_LEASE_DURATION
 from periodicjob.api.times import SECOND, parse_duration
 from periodicjob.cli.terminal import CommandError
+lazy from periodicjob.controller.runtime.process import run_operator
+lazy from periodicjob.controller.runtime.settings import LeaseSettings, Settings
+lazy from periodicjob.kube import config
+lazy from periodicjob.kube.errors import ConfigError
+lazy from periodicjob.manifests.meta import Installation
 
 
 def _option(name: str, **settings: Any) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -55,12 +61,6 @@ def operator(**options: Any) -> None:
 
     Each option but the last two can also be set by a variable, such as PERIODICJOB_LEASE_NAME.
     """
-    from periodicjob.controller.runtime.process import run_operator
-    from periodicjob.controller.runtime.settings import LeaseSettings, Settings
-    from periodicjob.kube import config
-    from periodicjob.kube.errors import ConfigError
-    from periodicjob.manifests.meta import Installation
-
     try:
         credentials = config.load(options["kubeconfig"], options["context"], proxy_in_pod=False)
     except ConfigError as error:
@@ -87,8 +87,6 @@ def operator(**options: Any) -> None:
 
 
 def _set_up_logging(style: str, level: str) -> None:
-    from pythonjsonlogger.json import JsonFormatter
-
     handler, fields = logging.StreamHandler(), "%(levelname)s %(name)s %(message)s"
     handler.setFormatter(
         JsonFormatter(fields, timestamp=True, rename_fields={"levelname": "level"})

@@ -6,13 +6,12 @@ import sys
 import time
 from collections.abc import Generator, Iterable, Sequence
 from datetime import UTC, tzinfo
-from typing import TypeVar
 
 import click
+lazy from rich.console import Console
+lazy from rich.progress import BarColumn, MofNCompleteColumn, Progress
 
 from periodicjob.api.times import DAY, HOUR, MINUTE, SECOND, format_duration, to_datetime
-
-T = TypeVar("T")
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _PATIENCE_SECONDS = 0.7
@@ -124,7 +123,7 @@ def relative(instant: int, now: int) -> str:
     )
 
 
-def progress(items: Iterable[T], doing: str, total: int | None = None) -> Generator[T, None, None]:
+def progress[T](items: Iterable[T], doing: str, total: int | None = None) -> Generator[T]:
     """Yield the items, and show a progress bar on a terminal once they take long."""
     remaining, done = iter(items), 0
     patient_until = time.monotonic() + _PATIENCE_SECONDS
@@ -136,9 +135,6 @@ def progress(items: Iterable[T], doing: str, total: int | None = None) -> Genera
             break
     else:
         return
-
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress
 
     with Progress(
         doing,

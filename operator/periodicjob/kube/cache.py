@@ -5,7 +5,6 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Generic, TypeVar
 
 from periodicjob.api.base import Json
 from periodicjob.kube.backoff import LIST_SECONDS, Backoff
@@ -14,7 +13,6 @@ from periodicjob.kube.errors import ApiError
 from periodicjob.kube.kinds import Kind
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 WATCH_SECONDS = 20
 """Short, because only its overdue end shows that a watch has gone silent."""
@@ -29,7 +27,7 @@ class Change(Enum):
 
 
 @dataclass(eq=False)
-class Informer(Generic[T]):
+class Informer[T]:
     api: Api
     kind: Kind
     namespace: str | None

@@ -10,9 +10,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+lazy from kubernetes import client, config
+
 from periodicjob.api.base import Json
 from periodicjob.kube.errors import ConfigError
 from periodicjob.kube.proxies import proxy_for
+lazy from periodicjob.kube.kubeconfig import choose  # Timer pods do without its YAML parser.
 
 SERVICE_ACCOUNT_FOLDER = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _TOKEN_SECONDS = 30
@@ -104,8 +107,6 @@ def load(
 
     Unless `proxy_in_pod`, the proxy variables do not apply to the ServiceAccount's cluster.
     """
-    from periodicjob.kube.kubeconfig import choose  # Timer pods do without its YAML parser.
-
     choice, pod_namespace = choose(kubeconfig, context), _pod_namespace()
     try:
         if choice:
@@ -164,8 +165,6 @@ def _from_kubeconfig(cluster: Json, user: Json, namespace: str) -> Credentials:
 
 def _log_in(cluster: Json, user: Json) -> Any:
     """Have the kubernetes package decode the certificates and run any credential plugin."""
-    from kubernetes import client, config
-
     found = client.Configuration()
     only = {
         "clusters": [{"name": "only", "cluster": cluster}],

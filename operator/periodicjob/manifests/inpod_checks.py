@@ -146,6 +146,6 @@ def _check_memory(parent: Json, path: str) -> Iterator[Problem]:
         for resource in ("memory", "ephemeral-storage"):
             try:
                 to_bytes(((parent.get("resources") or {}).get(bound) or {}).get(resource, 0))
-            except (AttributeError, ValueError):
+            except AttributeError, ValueError:
                 field = f"{path}.resources.{bound}.{resource}"
                 yield Problem(field, "write a quantity, like 128Mi or 1G")

@@ -119,7 +119,7 @@ def _with_jobs(
         if as_written and (cron := _as_written(spec)):
             reason = f"It goes back to the chart's CronJob, although {obstacles[0].reason}"
             return Plan(Engine.CRON_JOB, reason, native, (cron,), is_exact=False)
-        first, *more = map(_refusal, obstacles, advice or [""] * len(obstacles))
+        first, *more = map(_refusal, obstacles, advice or [""] * len(obstacles), strict=True)
         raise SpecError(*first, *more)
     return Plan(Engine.OPERATOR, _why_not_native(obstacles[0], advice, timetable), timetable)
 

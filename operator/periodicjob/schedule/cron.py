@@ -72,8 +72,8 @@ def parse_cron(text: str) -> Expression:
             "of the week), such as '30 2 * * *', or six with seconds first"
         )
     six = ["0", *written][-6:]
-    fields = tuple(map(_normalise, Field, six))
-    seconds, minutes, hours = map(_values, Field, fields[:3])
+    fields = tuple(map(_normalise, Field, six, strict=True))
+    seconds, minutes, hours = map(_values, Field, fields[:3], strict=False)
     return Expression(
         text,
         fields,

@@ -148,8 +148,8 @@ class Windows:
         self.only, self.exclude = only, exclude
         closed = [_merge(ranges) for ranges in exclude.week]
         self.hours: tuple[Ranges, ...] = (
-            *map(_subtract, map(_merge, only.week), closed),
-            *map(_subtract, _WHOLE_WEEK, closed),
+            *map(_subtract, map(_merge, only.week), closed, strict=True),
+            *map(_subtract, _WHOLE_WEEK, closed, strict=True),
             (),
         )
         """The open times of each kind of day: seven weekdays, seven admitted ones, and closed."""

@@ -4,6 +4,7 @@ import asyncio
 import ctypes
 import os
 import signal
+import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,7 +12,6 @@ from pathlib import Path
 
 _PR_SET_CHILD_SUBREAPER = 36
 _POLL_SECONDS = 0.01
-_IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 
 
 @dataclass(eq=False)
@@ -28,7 +28,7 @@ class ProcessTree:
         """Send a signal to the process group, and return whether any process was in it."""
         try:
             os.killpg(self.pid, number)
-        except (ProcessLookupError, PermissionError):
+        except ProcessLookupError, PermissionError:
             return False
         return True
 
@@ -53,10 +53,12 @@ class ProcessManager:
 
         It writes to the container's log directly, so no amount of output can block the timer.
         """
-        pid = os.posix_spawn(
-            path, list(arguments), environment, setsid=True, setsigdef=_IGNORED_BY_PYTHON
+        # Not posix_spawn, which in the image's build of Python can't start a session.
+        process = subprocess.Popen(
+            arguments, executable=path, env=environment, start_new_session=True, close_fds=False
         )
-        tree = self._trees[pid] = ProcessTree(pid, env_marker)
+        process.returncode = 0  # Or it would try to reap the process too, and take its exit code.
+        tree = self._trees[process.pid] = ProcessTree(process.pid, env_marker)
         return tree
 
     async def wait_for_exit(self, tree: ProcessTree, give_up: asyncio.Future[None]) -> None:

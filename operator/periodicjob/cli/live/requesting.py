@@ -98,7 +98,7 @@ class RequestTarget:
     """None if its spec is not the one in force, which then only the operator knows."""
 
     @classmethod
-    async def read(cls, cluster: Cluster, name: str) -> "RequestTarget":
+    async def read(cls, cluster: Cluster, name: str) -> RequestTarget:
         """Fetch it, or raise CommandError if it can run nothing."""
         found = await cluster.get(PERIODIC_JOB, name)
         status = live_status.status_of(found)
@@ -153,7 +153,7 @@ class Requester:
         except (ApiError, CommandError) as error:
             cause = explain(error) if isinstance(error, ApiError) else error.message
             raise self._error(cause) from None
-        except (asyncio.CancelledError, BrokenPipeError):
+        except asyncio.CancelledError, BrokenPipeError:
             raise self._error("interrupted") from None
 
     def _error(self, cause: str) -> CommandError:

@@ -17,6 +17,8 @@ from periodicjob.cli.migration.unconvertible import report_wrapped
 from periodicjob.cli.reading import yamltext
 from periodicjob.cli.reading.files import Finding, FindingReport, file_options, read_texts
 from periodicjob.cli.terminal import counted, say
+lazy from periodicjob.cli.migration.kustomize.repository import Repository
+lazy from periodicjob.cli.migration.kustomize.steps import KustomizeConversion
 
 
 @click.command()
@@ -81,9 +83,6 @@ def _rewrite(
     paths: tuple[str, ...], deployed: tuple[str, ...], converter: Converter, report: FindingReport
 ) -> bool:
     """Convert the files in place. Return False if an error left all of them as they were."""
-    from periodicjob.cli.migration.kustomize.repository import Repository
-    from periodicjob.cli.migration.kustomize.steps import KustomizeConversion
-
     # As after Ctrl-C, temporary copies are then removed and files that were written are put back.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     click.get_current_context().call_on_close(partial(signal.signal, signal.SIGTERM, previous))

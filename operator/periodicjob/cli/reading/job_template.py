@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
+lazy from kubernetes.client import models
+
 from periodicjob.api.base import Json
 from periodicjob.api.parse import MAX_PROBLEMS, Location, field_path, wrong_type
 from periodicjob.api.spec import Spec
@@ -46,8 +48,6 @@ def check_template(template: Json, *, as_job: bool) -> list[Remark]:
 
 @cache
 def _shape(model_name: str) -> _Shape:
-    from kubernetes.client import models
-
     model = getattr(models, model_name)
     return _Shape(
         {model.attribute_map[name]: kind for name, kind in model.openapi_types.items()},

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
 from functools import cache, reduce
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from pydantic import ValidationError
 
@@ -20,8 +20,6 @@ from periodicjob.cli.terminal import relative, rough_duration, warn
 from periodicjob.manifests.plan import make_plan
 from periodicjob.runs.rules import Rules
 
-_M = TypeVar("_M", bound=Model)
-
 NO_OPERATOR = "check that the operator is running and watches this namespace"
 UNREADABLE = "StatusUnreadable"
 ANSWER_SECONDS = 30
@@ -32,7 +30,7 @@ def status_of(periodic_job: Json) -> Status:
     return read_status(Status, periodic_job)
 
 
-def read_status(model: type[_M], found: Json) -> _M:
+def read_status[M: Model](model: type[M], found: Json) -> M:
     """Read a status, passing over with a warning what only another release understands."""
     stored = found.get("status") or {}
     while True:

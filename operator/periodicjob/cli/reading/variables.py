@@ -46,7 +46,7 @@ def variable_at(data: Json, field: str) -> str | None:
     try:
         for step in location_of(field):
             value = value[step]
-    except (LookupError, TypeError):
+    except LookupError, TypeError:
         return None
     found = _VARIABLE.search(value) if isinstance(value, str) else None
     return found[0] if found else None

@@ -29,6 +29,13 @@ from periodicjob.kube.errors import ApiError
 from periodicjob.kube.kinds import CRON_JOB, PERIODIC_JOB
 from periodicjob.kube.transport import Request
 
+# Lazily, since `periodicjob --help` loads every command.
+lazy from periodicjob.cli.timeline.forecast import make_forecast
+lazy from periodicjob.cli.timeline.json_output import as_json
+lazy from periodicjob.cli.timeline.page import as_page
+lazy from periodicjob.cli.timeline.span import TimelineSpan
+lazy from periodicjob.cli.timeline.text import draw
+
 _LONGEST = 35 * DAY
 
 
@@ -112,13 +119,6 @@ def timeline(
         raise click.UsageError(
             "give files, or choose from a cluster, but not both; --filter chooses within files"
         )
-    # Imported here, since `periodicjob --help` loads every command.
-    from periodicjob.cli.timeline.forecast import make_forecast
-    from periodicjob.cli.timeline.json_output import as_json
-    from periodicjob.cli.timeline.page import as_page
-    from periodicjob.cli.timeline.span import TimelineSpan
-    from periodicjob.cli.timeline.text import draw
-
     # A large fleet is many long-lived objects, which the collector would scan again and again.
     gc.set_threshold(100_000)
     fleet = Fleet(now, seed, cronjobs=cronjobs, in_pod=in_pod)

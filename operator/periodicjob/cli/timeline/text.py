@@ -84,7 +84,7 @@ def _draw_map(forecast: Forecast, scenario: Scenario, most: int) -> None:
     for row in span.rows:
         cells = _cells(row, span.row_minutes, width)
         peaks = [max((totals[at] for at in cell if at is not None), default=0) for cell in cells]
-        shades = Styled("".join(map(shade, cells, peaks)))
+        shades = Styled("".join(map(shade, cells, peaks, strict=True)))
         say(row.label.ljust(len(_MARGIN)), shades, f" {max(peaks):>4,}")
         below = "".join(next((marks[at] for at in cell if at in marks), " ") for cell in cells)
         if below.strip():

@@ -52,7 +52,7 @@ class KopfRequests:
         await _prepare(scope, watching)
         try:
             response = await self._send(request, send)
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
+        except aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError:
             scope.unfinished_list = None
             raise
         if response.status == 404:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from periodicjob.api import names
 from periodicjob.api.base import Json
@@ -20,8 +20,6 @@ from periodicjob.kube import kinds
 from periodicjob.kube.cache import Change, Informer
 from periodicjob.kube.client import Api
 from periodicjob.kube.kinds import JOB, POD, Kind
-
-V = TypeVar("V", bound=View)
 
 CHILD_KINDS = {
     kind.name: kind
@@ -56,7 +54,7 @@ def view_of(kind: Kind, body: Json) -> View:
     return PodView.of(body) if kind is POD else FULL_CHILD_VIEWS.get(kind, ChildView).of(body)
 
 
-def _keep_newer(table: dict[Any, V], index: object, view: V) -> bool:
+def _keep_newer[V: View](table: dict[Any, V], index: object, view: V) -> bool:
     """Store a view unless a newer one is there, and return whether it shows a change."""
     known = table.get(index)
     if known is None or known.version <= view.version:

@@ -107,7 +107,7 @@ class JobView(View):
     """Kubernetes counts it as finished, which since 1.31 waits for the last pod to be gone."""
     failure: Cause | None
 
-    def is_unstarted(self, pods: "list[PodView]") -> bool:
+    def is_unstarted(self, pods: list[PodView]) -> bool:
         """Return whether it is held, or prewarmed with no pod known to have passed its gate."""
         waits = self.gated and not (self.ended or self.has_run) and all(pod.gated for pod in pods)
         return bool(self.hold_token) or waits

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from periodicjob.api import names
 from periodicjob.api.base import Json
@@ -18,8 +18,6 @@ from periodicjob.controller.telemetry.events import Event
 from periodicjob.kube.clock import Clock
 from periodicjob.kube.errors import NO_ANSWER, ApiError
 from periodicjob.kube.kinds import Kind
-
-C = TypeVar("C", bound=ChildView)
 
 _ONLY_IF_ABSENT = "1"
 """As a resourceVersion this fits no object, and an apply that creates one does not look at it."""
@@ -71,7 +69,7 @@ class Children:
     _failures: int
     """How many reconciles in a row have failed before this one."""
 
-    def all(self, view_type: type[C], kind: Kind) -> list[C]:
+    def all[C: ChildView](self, view_type: type[C], kind: Kind) -> list[C]:
         """Return the existing children of one kind that this very PeriodicJob owns."""
         return [
             child
@@ -80,7 +78,7 @@ class Children:
             if child.owner == self._client.identity.uid and not child.deleted
         ]
 
-    def get(self, view_type: type[C], kind: Kind, name: str = "") -> C | None:
+    def get[C: ChildView](self, view_type: type[C], kind: Kind, name: str = "") -> C | None:
         """Return one child. By default its name is the one that all but CronJobs share."""
         name = name or names.child_name(self._client.identity.name)
         return next((each for each in self.all(view_type, kind) if each.name == name), None)

@@ -39,7 +39,7 @@ class Kustomization:
     """The fields that Flux or Argo CD adds before it builds. `data` includes them."""
     deployed_by: Path | None = None
     """The file of the Flux or Argo CD object that `settings` come from."""
-    bases: list["Kustomization"] = field(default_factory=list)
+    bases: list[Kustomization] = field(default_factory=list)
     """The kustomizations that it lists: bases, components and folders of transformers."""
     files: set[Path] = field(default_factory=set)
     """The files that it reads, spelled as Kustomize opens them, so perhaps as symbolic links."""
@@ -65,7 +65,7 @@ class Kustomization:
         return _joined(self.folder, str(name)).resolve()
 
     @cached_property
-    def with_bases(self) -> list["Kustomization"]:
+    def with_bases(self) -> list[Kustomization]:
         """Return this kustomization and its bases at every depth, each once."""
         found, seen = [self], {self}
         for each in found:
