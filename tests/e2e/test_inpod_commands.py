@@ -100,7 +100,8 @@ def test_any_image_works_under_restricted_and_sees_what_a_job_would(cluster, ima
     (tmp_path / "json.py").write_text("print('their own json', flush=True)\n")
     (tmp_path / "python").write_text(
         "FROM localhost/periodicjob\nCOPY json.py /theirs/\n"
-        "ENV PYTHONPATH=/theirs PYTHONHOME=/usr LD_PRELOAD=libm.so.6 SSL_CERT_FILE=/nowhere\n"
+        "ENV PYTHONPATH=/theirs PYTHONHOME=/opt/python LD_PRELOAD=libm.so.6 "
+        "SSL_CERT_FILE=/nowhere\n"
     )
     bare = cluster.build_image(tmp_path, "bare", "bare")
     python = cluster.build_image(tmp_path, "own-python", "python")
@@ -135,7 +136,7 @@ def test_any_image_works_under_restricted_and_sees_what_a_job_would(cluster, ima
     try:
         kube.create(periodic_job("job", jobTemplate=template(bare, "/env"), **once))
         kube.create(periodic_job("bare", jobTemplate=template(bare, "/env"), **warm))
-        command = "/usr/bin/python3", "-c", show, "$(PERIODICJOB_NAME) $(odd.name)"
+        command = "/opt/python/bin/python3", "-c", show, "$(PERIODICJOB_NAME) $(odd.name)"
         kube.create(periodic_job("python", jobTemplate=template(python, *command), **warm))
 
         in_job, in_pod = (dict(x.split("=", 1) for x in output(name)) for name in ("job", "bare"))
