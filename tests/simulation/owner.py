@@ -239,4 +239,7 @@ class Owner:
         )
         busy = self.resource.audit.running or status["activeCount"] > held or gated or behind
         left = ledger.get("requests") or ledger.get("outbox") or timers.get("triggers")
+        # A watch that has gone silent shows the last value late.
+        trigger = self._stored()["metadata"].get("annotations", {}).get(names.TRIGGER)
+        left = left or trigger not in (None, status.get("lastTrigger"))
         return self._is_ready() and ledger["position"]["suspended"] and not (busy or left)

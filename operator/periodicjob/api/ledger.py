@@ -101,6 +101,8 @@ class Served(Progress):
     """It starts nothing more: it was cancelled or deleted, or has a `problem`."""
     deleted: bool = False
     """The API server no longer has it."""
+    unreadable: bool = False
+    """It was cancelled because the operator had lost the right to read it."""
     problem: str | None = None
     """Why it no longer fits the spec, which has been edited."""
 

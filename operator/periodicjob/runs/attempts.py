@@ -39,6 +39,11 @@ def _delay_after(run: Run, result: Result, rules: Rules) -> int | None:
     return retry_delay(run.attempt or 1, retry.limit, retry.delay, retry.longest_delay)
 
 
+def has_attempts_left(run: Run, rules: Rules) -> bool:
+    """Return whether the spec would give an active run another attempt if this one failed."""
+    return _delay_after(run, Result.FAILED, rules) is not None
+
+
 def end_attempt(
     state: ScheduleState, rules: Rules, run: Run, result: Result, now: int, *, last: bool = False
 ) -> None:
@@ -85,17 +90,24 @@ def give_up(state: ScheduleState, rules: Rules, runs: Iterable[Run], now: int) -
         _finish(state, rules, run, result, now)
 
 
-def give_up_outdated(state: ScheduleState, rules: Rules, now: int) -> None:
-    """End the runs between attempts that a newer slot displaces, or an edit has left no attempt."""
+def give_up_outdated(state: ScheduleState, rules: Rules, now: int) -> bool:
+    """End the runs between attempts that a newer slot displaces, or an edit has left no attempt.
+
+    Return whether there were any.
+    """
     if not (runs := retrying_runs(state.position)):
-        return
+        return False
     has_newer = not rules.retries_past_newer_slots and any(
         run.is_slot and run.due_time <= now for run in startable_runs(state)
     )
-    for run in runs:
-        displaced = has_newer and not run.is_requested
-        if displaced or _delay_after(run, _latest_result(run), rules) is None:
-            give_up(state, rules, [run], now)
+    outdated = [
+        run
+        for run in runs
+        if (has_newer and not run.is_requested)
+        or _delay_after(run, _latest_result(run), rules) is None
+    ]
+    give_up(state, rules, outdated, now)
+    return bool(outdated)
 
 
 def cancel_runs(state: ScheduleState, rules: Rules, runs: Iterable[Run], now: int) -> None:

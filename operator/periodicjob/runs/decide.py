@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from periodicjob.api.spec import Policy
 from periodicjob.api.status import Result, Run, ScheduleState, Trigger
 from periodicjob.api.times import SECOND
-from periodicjob.runs.attempts import give_up_outdated
+from periodicjob.runs.attempts import give_up_outdated, has_attempts_left
 from periodicjob.runs.record import began
 from periodicjob.runs.rules import Rules
 from periodicjob.runs.transitions import (
@@ -58,7 +58,8 @@ def advance(
     """
     apply_suspension(state, rules, now)
     enqueue_due_slots(state, rules, now)
-    give_up_outdated(state, rules, now)
+    if give_up_outdated(state, rules, now):
+        enqueue_due_slots(state, rules, now)  # That failure may have begun a pause.
     _miss_deadlines(state, rules, now)
     _mark_owed(state, rules, now, handing_over)
     _mark_behind_backfill(state, rules, now)
@@ -194,7 +195,9 @@ def _runs_to_stop(state: ScheduleState, rules: Rules, due: list[Run], now: int) 
     replacing = [run for run in due if may_replace(run)] if rules.replaces else []
     for run in record.active:
         limit = pending_deadline(run, rules)
-        if limit is not None and limit <= now and run.due_time < newest:
+        # Its own next attempt, or its backfill's next run, is waiting as a newer slot would be.
+        has_successor = run.trigger is Trigger.BACKFILL or has_attempts_left(run, rules)
+        if limit is not None and limit <= now and (run.due_time < newest or has_successor):
             stops.append(Stop(run, Result.FAILED))
         # What was due before a run began takes its turn, or it would stop that run at once.
         elif replacing and _came_during(replacing[-1], run):

@@ -95,6 +95,9 @@ def recover_report(
         lose_slots(report, rules, reserved.after, reserved.until)
     if vanished and config.every_replica:
         give_up(report, rules, retrying_runs(report.position), now)
+        # It reserves nothing, so it may have begun these.
+        requested = [run for run in report.position.waiting if run.is_requested]
+        lose_runs(report, rules, requested, now, last=True)
     if not report.retired:
         record = report.record.model_copy(deep=True)
         apply_edits(report, report.spec_since, config, namespace, report.pod)

@@ -4,6 +4,7 @@ import pytest
 
 from periodicjob.api.status import Result, Trigger
 from periodicjob.runs.attempts import end_attempt, lose_slots, retry_delay
+from periodicjob.runs.decide import advance
 from periodicjob.runs.follow_ups import run_source, targets_of
 from periodicjob.runs.transitions import MAX_WAITING, enqueue_run, retrying_runs
 from unit.runs.support import Bench, instant
@@ -116,3 +117,27 @@ def test_a_stretch_of_missed_slots_is_one_event():
     assert "were missed" in run_source(bench.rules.identity, outcome.run).text
     bench.at(65)
     assert bench.state.outcomes == []
+
+
+def test_the_slot_that_ends_the_last_failure_before_a_pause_is_skipped():
+    bench = Bench(pauseAfterFailures=1, retry={"limit": 1, "delay": "1m"})
+    bench.at(10), fail(bench, 11)
+    assert [bench.at(20), bench.totals] == [[], {"failed": 1, "skipped": 1}]
+
+
+@pytest.mark.parametrize(
+    ("start", "spec", "is_stopped"),
+    [
+        (Bench.trigger, {}, False),
+        (Bench.trigger, {"retry": RETRY}, True),
+        (lambda bench, seconds: backfill(bench, seconds, -20), {}, True),
+    ],
+)
+def test_a_run_that_cannot_start_gives_way_to_its_next_attempt_or_its_backfill(
+    start, spec, is_stopped
+):
+    bench = Bench(pendingTimeout="3s", **spec)
+    bench.comes_up_as = Result.PENDING
+    start(bench, 2)
+    assert advance(bench.state, bench.rules, instant(4)).stop == []
+    assert bool(advance(bench.state, bench.rules, instant(5)).stop) is is_stopped

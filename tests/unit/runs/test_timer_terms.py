@@ -3,11 +3,11 @@
 import pytest
 
 from periodicjob.api.status import Position, Run, ScheduleState, Totals
-from periodicjob.api.timers import SpecRevision, TimerConfig
+from periodicjob.api.timers import Report, SpecRevision, TimerConfig
 from periodicjob.api.times import SECOND, parse_time
 from periodicjob.runs.attempts import lose_slots
 from periodicjob.runs.decide import advance
-from periodicjob.runs.reports import apply_edits, timer_rules
+from periodicjob.runs.reports import apply_edits, recover_report, timer_rules
 from periodicjob.runs.transitions import WAITING_ITS_TURN, inherit_slot
 
 MIDNIGHT = parse_time("2027-03-01T00:00:00Z")
@@ -62,3 +62,12 @@ def test_slots_are_lost_with_the_reports_unless_the_timers_knew_of_a_suspension(
     apply_edits(state, at(1), config, "team", None, reports_lost=True)
     lose_slots(state, timer_rules(config, config.spec, "team", None), 0, at(45))
     assert state.record.totals == totals
+
+
+def test_a_requested_run_that_waited_in_a_replica_that_vanished_is_lost():
+    config = config_of(SPEC).model_copy(update={"every_replica": True})
+    run = Run(id="tick-m5-pod", trigger="Manual", scheduled_time=at(5), due_time=at(5))
+    position = Position(cursor=at(6), waiting=[run])
+    report = Report(term=0, pod="pod", spec_since=config.since, position=position)
+    recover_report(report, config, "team", at(7), vanished=True)
+    assert (report.record.totals, report.position.waiting) == (Totals(lost=1), [])

@@ -12,7 +12,7 @@ from periodicjob.controller.resource.owned_jobs import OwnedJobs
 from periodicjob.kube.kinds import JOB, POD
 from periodicjob.runs.decide import Stop
 
-_NEVER_STARTED = Cause("PendingTimeout", "no container had started when a newer run was due")
+_NEVER_STARTED = Cause("PendingTimeout", "no container had started within pendingTimeout")
 
 
 async def settle_stops(ctx: ReconcileContext, stops: list[Stop]) -> list[Stop]:

@@ -71,7 +71,8 @@ def _follow_changes(ctx: ReconcileContext, served: Served) -> None:
     """Mark a request that is to start nothing more. After an edit, count its slots again."""
     request = ctx.live_request(served)
     if request is None or not isinstance(request.spec, RequestSpec):
-        served.cancelled = True
+        is_known = served.cancelled or served.deleted or ctx.services.requests.get(served.uid)
+        served.cancelled, served.unreadable = True, served.unreadable or not is_known
     elif served.checked_digest != ctx.accepted.digest:
         served.checked_digest = ctx.accepted.digest
         count_remaining(served, request.spec, ctx.rules)

@@ -15,6 +15,9 @@ from periodicjob.runs.transitions import WAITING_ITS_TURN
 INVALID_REQUEST = "InvalidRequest"
 CANCELLED = Cause("Cancelled", "it was cancelled before all of its runs had started")
 ITS_TURN = Cause(WAITING_ITS_TURN, "it starts when earlier runs and requests leave room")
+_UNREADABLE = Cause(
+    "RequestsUnavailable", "the operator lost the right to read it, and so started nothing more"
+)
 TARGET_DELETED = Cause("TargetDeleted", "the PeriodicJob that it was for has been deleted")
 
 
@@ -54,7 +57,7 @@ def _result(served: Served) -> tuple[Phase, Cause]:
     if served.problem:
         return Phase.FAILED, Cause(INVALID_REQUEST, clip(f"after an edit: {served.problem}"))
     if served.succeeded + served.failed < total:
-        return Phase.CANCELLED, CANCELLED
+        return (Phase.FAILED, _UNREADABLE) if served.unreadable else (Phase.CANCELLED, CANCELLED)
     if not served.failed:
         text = "its run succeeded" if total == 1 else f"all {total} runs succeeded"
         return Phase.SUCCEEDED, Cause("Succeeded", text)
