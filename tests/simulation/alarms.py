@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from periodicjob.api.spec import Engine
 from periodicjob.api.times import SECOND, parse_time
 from simulation.audit import NOTICE, PUNCTUAL
 from simulation.loop import BEGINNING
@@ -12,6 +13,7 @@ class End(NamedTuple):
     succeeded: bool
     completed: int
     counted: int
+    is_job: bool
 
 
 class Alarms:
@@ -24,7 +26,8 @@ class Alarms:
     def on_entry(self, entry):
         if entry["result"] in ("Succeeded", "Failed"):
             completed = parse_time(entry["completionTime"])
-            self._ends.append(End(entry["result"] == "Succeeded", completed, self._loop.now()))
+            succeeded = entry["result"] == "Succeeded"
+            self._ends.append(End(succeeded, completed, self._loop.now(), "job" in entry))
         elif entry.get("reason") == "Paused":
             has_cause = self._may_have_paused(parse_time(entry["dueTime"]))
             self._require(has_cause, "needless", f"{entry['id']} is Skipped: Paused")
@@ -58,7 +61,10 @@ class Alarms:
         if len(eras) != 1 or not eras[0].spec.pause_after_failures or not self._is_countable(eras):
             return False
         began, streak = eras[0].latest + self._error() + SECOND, 0
-        for end in self._ends:
+        # Timers count their own runs, and not the Jobs from before the edit that brought them.
+        for end in (
+            e for e in self._ends if not (e.is_job and eras[0].spec.engine is Engine.IN_POD)
+        ):
             streak = (
                 0 if end.succeeded else streak + (began < end.completed and end.counted <= since)
             )

@@ -3,6 +3,7 @@
 from random import Random
 
 from periodicjob.api.times import SECOND
+from periodicjob.kube.cache import WATCH_SECONDS
 from simulation.disturbances import RECONNECT, RELIST, RETRY, TAKE_OVER
 from simulation.losses import SOMEBODY
 from simulation.programs import Container, Operator
@@ -67,7 +68,7 @@ class Faults:
         self._rate = random.choice([0.01, 0.03, 0.1])
         self.healed_at = None
         self.last_arrival = 0.0
-        """When the last request that is late reaches the API server."""
+        """When the last request or watch event that is late arrives."""
         self.forbidden_times = []
         """From when to when the operator has no right to PeriodicJobRuns, unless healed first."""
 
@@ -113,6 +114,9 @@ class Faults:
             program.thaw()
             program.link.cut_until, program.link.refused_until, program.link.trap = 0, 0, None
             program.link.lag.clear()
+            if max(program.link.silent_until.values(), default=0) > self._loop.seconds - RECONNECT:
+                # A watch that has gone silent stays so until its end is overdue.
+                self.last_arrival = max(self.last_arrival, self._loop.seconds + WATCH_SECONDS + 3)
             program.link.silent_until.clear()
 
     def _expire(self):
