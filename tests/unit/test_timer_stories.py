@@ -12,7 +12,7 @@ from periodicjob.api.timers import REPORT_LEASES
 from periodicjob.controller.engines.inpod import leases
 from periodicjob.controller.engines.inpod.engine import InPodEngine
 from simulation.losses import SOMEBODY
-from simulation.programs import Container
+from simulation.programs import Container, Operator
 from simulation.scenario import simulate
 from simulation.script import play_script
 from simulation.specs import Specs
@@ -129,6 +129,57 @@ def test_a_replica_on_a_silent_node_holds_up_no_edit_and_counts_once_if_it_retur
         counted, run = await counted_and_run(sim, owner, spec)
         assert counted == run
         assert len(status(sim)["ledger"]["timers"]["seen"]) == 3
+
+    play_script(spec, story)
+
+
+def test_a_term_does_not_end_without_the_reports_that_the_cache_has_yet_to_show():
+    async def story(sim, owner):
+        [operator] = [each for each in sim.programs if isinstance(each, Operator)]
+        operator.link.lag["leases"] = 15
+        sim.disturbances.add()
+        await asyncio.sleep(10)
+        [slot] = {key.slot for key in owner.resource.audit.executions}
+        owner._write(own_pods(scope="Leader"))
+        await asyncio.sleep(60)
+        assert sum(each.key.slot == slot for each in owner.resource.audit.started) == 2
+
+    play_script(own_pods(scope="EveryReplica"), story)
+
+
+def test_timers_whose_config_is_deleted_along_with_the_last_valid_spec_are_unhealthy():
+    spec = own_pods(scope="EveryReplica")
+
+    async def story(sim, owner):
+        await asyncio.sleep(20)
+        sim.disturbances.add()
+        [operator] = [each for each in sim.programs if isinstance(each, Operator)]
+        operator.kill()
+        sim.actor = SOMEBODY
+        sim.server.delete("configmaps", "tick-periodicjob")
+        sim.actor = None
+        owner._write(spec | {"timeZone": "Nowhere"}, valid=False)
+        await asyncio.sleep(60)
+        assert condition(status(sim), "Healthy")["reason"] == "NoValidSpec"
+
+    play_script(spec, story)
+
+
+def test_slots_are_lost_and_not_skipped_if_the_spec_is_gone_along_with_the_reports():
+    spec = own_pods(scope="Leader")
+
+    async def story(sim, owner):
+        await asyncio.sleep(20)
+        sim.disturbances.add()
+        [operator] = [each for each in sim.programs if isinstance(each, Operator)]
+        operator.kill()
+        sim.actor = SOMEBODY
+        for plural in "configmaps", "leases":
+            sim.server.delete(plural, "tick-periodicjob")
+        sim.actor = None
+        owner._write(spec | {"suspend": True})
+        await asyncio.sleep(60)
+        assert status(sim)["totals"]["lost"]
 
     play_script(spec, story)
 

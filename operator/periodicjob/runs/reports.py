@@ -66,7 +66,9 @@ def apply_edits(
     revisions = _revisions(config, since)
     specs = [each.spec for each in revisions]
     if reports_lost:
-        suspended = list(takewhile(lambda spec: spec.get("suspend"), specs))
+        # The position must agree, since a suspended spec may only stand in for one that is lost.
+        was_suspended = state.position.suspended
+        suspended = list(takewhile(lambda spec: was_suspended and spec.get("suspend"), specs))
         specs = suspended + [spec | {"suspend": False} for spec in specs[len(suspended) :]]
     why = NoRunReason.UNKNOWN if reports_lost else NoRunReason.OUTAGE
     for pair, new in zip(pairwise(specs), revisions[1:], strict=True):

@@ -88,7 +88,7 @@ def check_health(given: HealthInput, now: int) -> tuple[HealthFinding | None, in
 def _no_spec(given: HealthInput) -> Iterator[HealthFinding]:
     """Find a resource that has stopped for lack of a spec. One that never had one is not Ready."""
     ledger = given.working.ledger
-    if not given.rules and ledger.accepted and ledger.active_engine is Engine.OPERATOR:
+    if not given.rules and ledger.accepted and ledger.active_engine is not Engine.CRON_JOB:
         yield HealthFinding(
             Cause("NoValidSpec", "the last valid spec has been deleted, so no run starts")
         )
@@ -99,8 +99,9 @@ def _paused(given: HealthInput) -> Iterator[HealthFinding]:
     state = given.working.state
     if given.rules and is_paused(state.position, given.rules):
         text = (
-            "as many runs in a row have failed as pauseAfterFailures says, so slots are skipped "
-            "until the spec is edited or a requested run succeeds"
+            f"the failures in a row have reached pauseAfterFailures "
+            f"({given.rules.spec.pause_after_failures}), so slots are skipped until the spec is "
+            "edited or a requested run succeeds"
         )
         if run := last_failure(state.record):
             text = ": ".join(

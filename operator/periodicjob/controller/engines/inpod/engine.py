@@ -64,9 +64,13 @@ class InPodEngine(BaseEngine):
         if not (timers and timers.seeded):
             return HandOverReason.TIMERS_RETIRED if timers and timers.retire and is_active else None
         found, spread = await self._collector.collect(ctx, timers)
-        if _is_behind_the_ledger(timers, found) or requested.lacks_a_run(ctx, timers, found):
+        if (
+            _is_behind_the_ledger(timers, found)
+            or requested.lacks_a_run(ctx, timers, found)
+            or (is_active and _all_replicas_seem_retired(timers, found))
+        ):
             # A new leader's cache may be older than the status that its predecessor wrote. And only
-            # a fresh read can show that the timers have lost a run.
+            # a fresh read can show that the timers have lost a run, or that no other pod reports.
             await TimerLeases(ctx.client, ctx.children, timers).reread()
             found, spread = await self._collector.collect(ctx, timers)
         requested.note_reported_results(ctx, timers, found)
@@ -200,6 +204,13 @@ def _is_behind_the_ledger(timers: Timers, reports: Reports) -> bool:
     """Return whether the leader's report has fewer results than have been counted from it."""
     leader = reports.get(LEADER_REPORT)
     return bool(leader and serial_of(leader.record.totals) < requested.counted_serial(timers))
+
+
+def _all_replicas_seem_retired(timers: Timers, reports: Reports) -> bool:
+    """Return whether these reports would end a term under EveryReplica, as even none would."""
+    if not (timers.retire and timers.every_replica):
+        return False
+    return all(each.retired or each.left for each in replica_reports(reports).values())
 
 
 def _is_on_every_replica(spec: Spec) -> bool:
