@@ -73,6 +73,18 @@ def test_logs_of_a_failed_attempt_in_a_timer_end_with_it(kube, operator, pj):
     assert later not in told
 
 
+def test_logs_of_a_run_that_was_lost_with_its_timer(cluster, kube, operator, pj):
+    script = "echo halfway; sleep 600"
+    kube.create(periodic_job("work", script, schedule=NEVER, inPod={"replicas": 1}))
+    pj("trigger work")
+    eventually(lambda: kube.status("work")["active"][0]["pod"])
+    eventually(lambda: "halfway" in pj("logs work").stdout)
+    [pod] = kube.list("Pod", "periodicjob.io/name=work")
+    cluster.kill_container(pod)
+    eventually(lambda: kube.status("work")["totals"]["lost"])
+    eventually(lambda: "halfway" in pj("logs work --failed").stdout)
+
+
 def test_trigger_waits_for_its_run_in_busy_timers(kube, operator, pj):
     kube.create(periodic_job("fast", every="100ms", inPod={}))
     kube.create(periodic_job("each", schedule=NEVER, inPod={"scope": "EveryReplica"}))

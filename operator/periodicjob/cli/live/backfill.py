@@ -1,5 +1,7 @@
 """`periodicjob backfill`."""
 
+import asyncio
+
 import click
 
 from periodicjob.api import names
@@ -132,11 +134,18 @@ class _ProgressPrinter:
     def __init__(self) -> None:
         self._printed: object = None
         self._quiet_until = 0
+        self._postponed: asyncio.TimerHandle | None = None
 
     def __call__(self, request: LiveRequest) -> None:
         status, now = request.status, Clock().now()
         step = request.name, status.phase, request.progress
-        if step == self._printed or (now < self._quiet_until and not status.phase.is_final):
+        if self._postponed:
+            self._postponed.cancel()
+        if step == self._printed:
+            return
+        if now < self._quiet_until and not status.phase.is_final:
+            seconds = (self._quiet_until - now) / SECOND
+            self._postponed = asyncio.get_running_loop().call_later(seconds, self, request)
             return
         self._printed, self._quiet_until = step, now + _BETWEEN_LINES
         say(f"{request.name} ", coloured(status.phase), f": {request.progress}".rstrip(": "))

@@ -6,7 +6,7 @@ from periodicjob.api.base import Json
 from periodicjob.cli.cluster import Cluster, NameParam, explain, on_cluster, title
 from periodicjob.cli.options import output_option
 from periodicjob.cli.reading.live_requests import LiveRequest
-from periodicjob.cli.terminal import OutcomeUnknown, counted, say, say_json
+from periodicjob.cli.terminal import OutcomeUnknown, say, say_json
 from periodicjob.kube.errors import ApiError
 from periodicjob.kube.kinds import PERIODIC_JOB_RUN
 
@@ -26,8 +26,8 @@ async def cancel(cluster: Cluster, names: tuple[str, ...], output: str) -> None:
         changed = not (status.phase.is_final or request.found["spec"].get("cancel"))
         if changed:
             request = LiveRequest(await _set_cancel(cluster, request.found))
-            active = request.status.active
-            words = "cancelled" + (f"; {counted(active, 'active run')} will go on" * bool(active))
+            goes_on = "; an attempt that has begun goes on" if request.status.active else ""
+            words = f"cancelled{goes_on}"
         else:
             words = f"had ended: {status.phase}" if status.phase.is_final else "was being cancelled"
         if output == "text":

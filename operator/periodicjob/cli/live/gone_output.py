@@ -2,9 +2,32 @@
 
 from periodicjob.api.base import Json
 from periodicjob.api.status import Result, Run
+from periodicjob.api.times import parse_time
 from periodicjob.cli.reading.fields import value_at
+from periodicjob.cli.terminal import CommandError
 
 _FALLBACK = "FallbackToLogsOnError"
+
+
+def is_from_before_a_restart(run: Run, pod: Json, container: str) -> bool:
+    """Return whether a timer's run is in its container's previous log. Raise if it is in none."""
+    status = pod["status"]
+    statuses = (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ()))
+    found: Json = next((each for each in statuses if each["name"] == container), {})
+    if not (previous := value_at(found, ("lastState", "terminated"))):
+        return False
+
+    def was_there(state: Json) -> bool:
+        return "startedAt" in state and parse_time(state["startedAt"]) <= (run.start_time or 0)
+
+    if any(map(was_there, found["state"].values())):
+        return False
+    if was_there(previous):
+        return True
+    raise CommandError(
+        f"the timer that made run {run.id} has restarted more than once since, and Kubernetes "
+        "keeps one earlier log; only a log collector keeps more"
+    )
 
 
 def why_output_is_gone(spec: Json, run: Run, *, job_exists: bool) -> str:

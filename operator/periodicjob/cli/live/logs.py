@@ -15,7 +15,7 @@ from periodicjob.api.status import Result, Run, Status
 from periodicjob.api.timers import leader_report
 from periodicjob.api.times import format_time, parse_time
 from periodicjob.cli.cluster import Cluster, NameParam, annotations, on_cluster
-from periodicjob.cli.live.gone_output import why_output_is_gone
+from periodicjob.cli.live.gone_output import is_from_before_a_restart, why_output_is_gone
 from periodicjob.cli.options import TimeParam
 from periodicjob.cli.reading import live_status
 from periodicjob.cli.terminal import CommandError, escape_controls, say, style
@@ -36,7 +36,7 @@ _HARMLESS = re.compile(r"(\x1b\[[0-9;]*m|\t|\r$)")
 @click.command()
 @click.argument("name", type=NameParam())
 @click.option("-f", "--follow", is_flag=True, help="Go on printing as it writes.")
-@click.option("--failed", is_flag=True, help="Of the latest failed run or attempt.")
+@click.option("--failed", is_flag=True, help="Of the latest failed or lost run or attempt.")
 @click.option("--run", "run_id", metavar="ID", help="Of this run, as `history` lists it.")
 @click.option("--for", "slot", type=TimeParam(), help="Of the latest run for this slot.")
 @click.option(
@@ -73,13 +73,15 @@ async def logs(
     if tail is not None and tail >= 0:
         params["tailLines"] = str(tail)
 
+    pod_name, params["container"] = pod["metadata"]["name"], container or _container_of(pod)
     until = None
     if run and not run.job and is_chosen and run.start_time:
         # A timer's log holds all its runs.
         params |= {"sinceTime": format_time(run.start_time), "timestamps": "true"}
         ended = run.completion_time or _failure_time(periodic_job, run)
         until = ended and ended + _LOG_LAG
-    pod_name, params["container"] = pod["metadata"]["name"], container or _container_of(pod)
+        if is_from_before_a_restart(run, pod, params["container"]):
+            params["previous"] = "true"
     source = f"pod {pod_name}, container {params['container']}"
     say(style(f"Run {_label(run)}: {source}" if run else f"Leader: {source}", dim=True), err=True)
 
@@ -139,7 +141,7 @@ def choose_run(
             continue
         if slot not in (None, run.scheduled_time) or (attempt or 1) > (run.attempt or 1):
             continue
-        if not failed or run.result in (Result.FAILED, Result.RETRYING):
+        if not failed or run.result in (Result.FAILED, Result.LOST, Result.RETRYING):
             return _in_attempt(run, attempt)
         if run.job and (run.attempt or 1) > 1 and attempt != run.attempt:
             return _in_attempt(run, attempt or run.current_attempt - 1)

@@ -1,5 +1,6 @@
 """`periodicjob trigger`."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 
 import click
@@ -47,7 +48,7 @@ async def trigger(
         target = await RequestTarget.read(cluster, name)
         time = None if slot is None else format_time(slot)
         spec = target.checked({"for": time, "parameters": parameters})
-        if slot is not None and (doubt := doubt_about(slot, target.rules, Clock().now())):
+        for doubt in () if slot is None else doubts_about(slot, target.rules, Clock().now()):
             warn(f"--for: {time} {doubt}")
         try:
             request = await requester.create(spec, request_name)
@@ -67,19 +68,19 @@ async def trigger(
     requester.exit_if_failed()
 
 
-def doubt_about(time: int, rules: Rules | None, now: int) -> str | None:
-    """Return why a scheduled time is probably not the one that was meant."""
+def doubts_about(time: int, rules: Rules | None, now: int) -> Iterator[str]:
+    """Yield the reasons why a scheduled time is probably not the one that was meant."""
     if time > now:
-        return "is in the future; the run starts now all the same, and is told that time"
+        yield "is in the future; the run starts now all the same, and is told that time"
     if not (rules and rules.timetable.has_slots):
-        return None
+        return
     timetable = rules.timetable.with_past()
     after = timetable.next(time - 1)
     if after == time:
-        return None
+        return
     near = [format_time(each) for each in (timetable.previous(time), after) if each is not None]
     nearest = f"; the nearest: {' and '.join(near)}" if near else ""
-    return f"is not a slot of the schedule ({timetable.summary}){nearest}"
+    yield f"is not a slot of the schedule ({timetable.summary}){nearest}"
 
 
 async def _run_id(cluster: Cluster, request: LiveRequest) -> str | None:

@@ -61,10 +61,10 @@ async def eject(
     async def move(found: Json, outcome: MoveOutcome) -> None:
         here = Cluster(cluster.api, outcome.namespace)
         if orphaning.EJECTED_FROM not in annotations(found):
-            manifests = _as_cron_jobs(found, seed, outcome.warnings)
+            manifests = _as_cron_jobs(found, seed, warnings := list[str]())
             if losses := "; ".join(what_would_stop(found, await neighbours(outcome.namespace))):
                 raise CommandError(f"no CronJob can express it: {losses}")
-            outcome.warnings += _warnings_about_managers(found)
+            outcome.warnings += warnings + _warnings_about_managers(found)
             outcome.message = ", ".join(f"CronJob {m['metadata']['name']}" for m in manifests)
             if not dry_run:
                 await _hand_over_and_delete(here, found, timeout)

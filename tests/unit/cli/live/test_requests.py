@@ -11,7 +11,7 @@ from periodicjob.api.times import HOUR, format_time
 from periodicjob.cli.cluster import Cluster
 from periodicjob.cli.live.missed import missed_ranges
 from periodicjob.cli.live.requesting import Requester
-from periodicjob.cli.live.trigger import doubt_about
+from periodicjob.cli.live.trigger import doubts_about
 from periodicjob.cli.reading import live_status
 from periodicjob.cli.reading.live_requests import LiveRequest
 from periodicjob.cli.terminal import CommandError
@@ -75,11 +75,12 @@ def test_only_slots_that_nobody_has_redone_are_left(runs, requests, left):
         ({"every": "2h", "jitter": "1h"}, 2, ""),
         ({"every": "2h"}, 3, "the nearest: 1970-01-01T02:00:00Z and 1970-01-01T04:00:00Z"),
         ({"every": "2h"}, 12, "is in the future"),
+        ({"every": "2h"}, 13, "is told that time; is not a slot"),
         ({"schedule": "@manual"}, 3, ""),
     ],
 )
 def test_a_time_that_is_no_past_slot_is_doubted(spec, hours, doubt):
-    told = doubt_about(hours * HOUR, rules(**spec), 10 * HOUR) or ""
+    told = "; ".join(doubts_about(hours * HOUR, rules(**spec), 10 * HOUR))
     assert doubt in told
     assert bool(told) == bool(doubt)
 
