@@ -200,9 +200,9 @@ spec:
                     message: a window has days and/or hours, or dates, or from and to; write one window
                       for each
                   - rule: '!has(self.from) || has(self.to)'
-                    message: from needs to; add the end of the stretch
+                    message: '`from` needs `to`; add the end of the stretch'
                   - rule: '!has(self.to) || has(self.from)'
-                    message: to needs from; add the start of the stretch
+                    message: '`to` needs `from`; add the start of the stretch'
                 maxItems: 100
                 type: array
               exclude:
@@ -252,9 +252,9 @@ spec:
                     message: a window has days and/or hours, or dates, or from and to; write one window
                       for each
                   - rule: '!has(self.from) || has(self.to)'
-                    message: from needs to; add the end of the stretch
+                    message: '`from` needs `to`; add the end of the stretch'
                   - rule: '!has(self.to) || has(self.from)'
-                    message: to needs from; add the start of the stretch
+                    message: '`to` needs `from`; add the start of the stretch'
                 maxItems: 100
                 type: array
               runOnStart:

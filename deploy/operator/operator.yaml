@@ -337,11 +337,11 @@ spec:
             - periodicJob
             type: object
             x-kubernetes-validations:
-            - message: from needs to; add the end of the backfill
+            - message: '`from` needs `to`; add the end of the backfill'
               rule: '!has(self.from) || has(self.to)'
-            - message: to needs from; add the start of the backfill
+            - message: '`to` needs `from`; add the start of the backfill'
               rule: '!has(self.to) || has(self.from)'
-            - message: write for to ask for one run, or from and to for a backfill
+            - message: write `for` for one run, or `from` and `to` for a backfill
               rule: '!(has(self.__for__) && has(self.from))'
             - message: periodicJob can't be changed; create another PeriodicJobRun
               rule: 'has(self.periodicJob) ? has(oldSelf.periodicJob) && self.periodicJob == oldSelf.periodicJob
@@ -821,9 +821,9 @@ spec:
                       for each
                     rule: '[has(self.days) || has(self.hours), has(self.dates), has(self.from) || has(self.to)].exists_one(present,
                       present)'
-                  - message: from needs to; add the end of the stretch
+                  - message: '`from` needs `to`; add the end of the stretch'
                     rule: '!has(self.from) || has(self.to)'
-                  - message: to needs from; add the start of the stretch
+                  - message: '`to` needs `from`; add the start of the stretch'
                     rule: '!has(self.to) || has(self.from)'
                 maxItems: 100
                 type: array
@@ -1105,9 +1105,9 @@ spec:
                       for each
                     rule: '[has(self.days) || has(self.hours), has(self.dates), has(self.from) || has(self.to)].exists_one(present,
                       present)'
-                  - message: from needs to; add the end of the stretch
+                  - message: '`from` needs `to`; add the end of the stretch'
                     rule: '!has(self.from) || has(self.to)'
-                  - message: to needs from; add the start of the stretch
+                  - message: '`to` needs `from`; add the start of the stretch'
                     rule: '!has(self.to) || has(self.from)'
                 maxItems: 100
                 type: array

@@ -36,7 +36,7 @@ WRONG_SHAPES = [
     ({"schedule": "*" * 513}, r"spec\.schedule: Too long"),
     ({"every": "1h", "only": [{}]}, r"spec\.only\[0\].* a window has"),
     ({"every": "1h", "only": [{"days": ["Mon"], "dates": ["12-25"]}]}, "one window for each"),
-    ({"every": "1h", "exclude": [{"from": TIME}]}, r"spec\.exclude\[0\].* from needs to"),
+    ({"every": "1h", "exclude": [{"from": TIME}]}, r"spec\.exclude\[0\].* `from` needs `to`"),
     ({"every": "1h", "only": [{"hours": "9-17"}]}, r"spec\.only\[0\]\.hours"),
     ({"every": "1h", "only": [{"days": ["Mon"]}] * 101}, r"spec\.only: Too many"),
     ({"every": "1h", "http": {}}, r"spec\.http\.url: Required"),
@@ -119,9 +119,9 @@ def test_status_fills_the_table_and_keeps_the_ledger(cluster, kube):
 
 
 WRONG_REQUESTS = [
-    ({"from_": TIME}, "from needs to"),
-    ({"to": TIME}, "to needs from"),
-    ({"for_": TIME, "from_": TIME, "to": TIME}, "for to ask for one run, or from and to"),
+    ({"from_": TIME}, "`from` needs `to`"),
+    ({"to": TIME}, "`to` needs `from`"),
+    ({"for_": TIME, "from_": TIME, "to": TIME}, "`for` for one run, or `from` and `to`"),
     ({"for_": "yesterday"}, r"spec\.for.* write the date"),
     ({"periodicJob": "other/etl"}, r"spec\.periodicJob"),
     ({"maxActive": 0}, r"spec\.maxActive"),

@@ -69,8 +69,8 @@ _RULES_BY_MODEL = {
             "a window has days and/or hours, or dates, or from and to; write one window for each",
             *("days hours", "dates", "from to"),
         ),
-        _needs("from needs to; add the end of the stretch", "from", "to"),
-        _needs("to needs from; add the start of the stretch", "to", "from"),
+        _needs("`from` needs `to`; add the end of the stretch", "from", "to"),
+        _needs("`to` needs `from`; add the start of the stretch", "to", "from"),
     ],
     "Header": [_not_both("write value or valueFrom, not both", "value", "valueFrom")],
     "ValueFrom": [
@@ -80,9 +80,9 @@ _RULES_BY_MODEL = {
         )
     ],
     "RequestSpec": [
-        _needs("from needs to; add the end of the backfill", "from", "to"),
-        _needs("to needs from; add the start of the backfill", "to", "from"),
-        _not_both("write for to ask for one run, or from and to for a backfill", "for", "from"),
+        _needs("`from` needs `to`; add the end of the backfill", "from", "to"),
+        _needs("`to` needs `from`; add the start of the backfill", "to", "from"),
+        _not_both("write `for` for one run, or `from` and `to` for a backfill", "for", "from"),
     ],
 }
 

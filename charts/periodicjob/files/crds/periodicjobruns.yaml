@@ -138,11 +138,11 @@ spec:
             type: object
             x-kubernetes-validations:
             - rule: '!has(self.from) || has(self.to)'
-              message: from needs to; add the end of the backfill
+              message: '`from` needs `to`; add the end of the backfill'
             - rule: '!has(self.to) || has(self.from)'
-              message: to needs from; add the start of the backfill
+              message: '`to` needs `from`; add the start of the backfill'
             - rule: '!(has(self.__for__) && has(self.from))'
-              message: write for to ask for one run, or from and to for a backfill
+              message: write `for` for one run, or `from` and `to` for a backfill
             - rule: 'has(self.periodicJob) ? has(oldSelf.periodicJob) && self.periodicJob == oldSelf.periodicJob
                 : !has(oldSelf.periodicJob)'
               message: periodicJob can't be changed; create another PeriodicJobRun
