@@ -77,6 +77,11 @@ class ReconcileContext:
         """The requests that have been taken up, oldest first."""
         return self.ledger.requests or []
 
+    @property
+    def cancelled(self) -> set[str]:
+        """The names of the served requests that are to start nothing more."""
+        return {each.name for each in self.served if each.cancelled}
+
     def live_request(self, served: Served) -> OpenRequest | None:
         """Return a served request as the cache has it, unless it is to start nothing more."""
         view = self.services.requests.get(served.uid)

@@ -17,6 +17,7 @@ from periodicjob.runs.transitions import (
     enqueue_run,
     enqueue_slots,
     finish_run,
+    next_due,
     remove_active,
     remove_waiting,
     retrying_runs,
@@ -90,15 +91,13 @@ def give_up(state: ScheduleState, rules: Rules, runs: Iterable[Run], now: int) -
         _finish(state, rules, run, result, now)
 
 
-def give_up_outdated(state: ScheduleState, rules: Rules, now: int) -> bool:
-    """End the runs between attempts that a newer slot displaces, or an edit has left no attempt.
-
-    Return whether there were any.
-    """
+def give_up_outdated(state: ScheduleState, rules: Rules, now: int) -> None:
+    """End the runs between attempts that a newer slot displaces, or an edit has left no attempt."""
     if not (runs := retrying_runs(state.position)):
-        return False
+        return
+    slots = (run.due_time for run in startable_runs(state) if run.is_slot)
     has_newer = not rules.retries_past_newer_slots and any(
-        run.is_slot and run.due_time <= now for run in startable_runs(state)
+        due is not None and due <= now for due in (*slots, next_due(state, rules))
     )
     outdated = [
         run
@@ -107,7 +106,6 @@ def give_up_outdated(state: ScheduleState, rules: Rules, now: int) -> bool:
         or _delay_after(run, _latest_result(run), rules) is None
     ]
     give_up(state, rules, outdated, now)
-    return bool(outdated)
 
 
 def cancel_runs(state: ScheduleState, rules: Rules, runs: Iterable[Run], now: int) -> None:

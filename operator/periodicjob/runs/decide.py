@@ -1,5 +1,6 @@
 """Deciding what starts, waits, is skipped or is stopped, for every engine."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from periodicjob.api.spec import Policy
@@ -49,17 +50,22 @@ class Decision:
 
 
 def advance(
-    state: ScheduleState, rules: Rules, now: int, *, handing_over: bool = False
+    state: ScheduleState,
+    rules: Rules,
+    now: int,
+    *,
+    handing_over: bool = False,
+    cancelled: Collection[str] = (),
 ) -> Decision:
     """Bring the schedule state up to now, in place, and return what to start and stop.
 
     Slots that will never run are counted in the record. With `handing_over`, nothing starts: what
-    would have is kept for the engine or timer that takes over.
+    would have is kept for the engine or timer that takes over. `cancelled` names the requests
+    that nobody waits for any more.
     """
     apply_suspension(state, rules, now)
+    give_up_outdated(state, rules, now)  # First, since that failure may begin a pause.
     enqueue_due_slots(state, rules, now)
-    if give_up_outdated(state, rules, now):
-        enqueue_due_slots(state, rules, now)  # That failure may have begun a pause.
     _miss_deadlines(state, rules, now)
     _mark_owed(state, rules, now, handing_over)
     _mark_behind_backfill(state, rules, now)
@@ -68,7 +74,7 @@ def advance(
     if slots_wait_for_a_retry(state, rules):
         _skip_or_keep_waiting(state, rules, [run for run in due if run.is_slot], now)
         due = [run for run in due if not run.is_slot]
-    decision = Decision(stop=_runs_to_stop(state, rules, due, now))
+    decision = Decision(stop=_runs_to_stop(state, rules, due, now, cancelled))
     room = max(0, rules.max_active - len(state.record.active))
     if not handing_over:
         decision.start = due[:room]
@@ -187,7 +193,9 @@ def pending_deadline(run: Run, rules: Rules) -> int | None:
     return None
 
 
-def _runs_to_stop(state: ScheduleState, rules: Rules, due: list[Run], now: int) -> list[Stop]:
+def _runs_to_stop(
+    state: ScheduleState, rules: Rules, due: list[Run], now: int, cancelled: Collection[str]
+) -> list[Stop]:
     stops, record = [], state.record
     # With Allow, the newer run does not wait for this one, so it may be active or over by now.
     begun = (run.due_time for run in (*record.active, record.last_run) if run)
@@ -197,7 +205,8 @@ def _runs_to_stop(state: ScheduleState, rules: Rules, due: list[Run], now: int) 
         limit = pending_deadline(run, rules)
         # Its own next attempt, or its backfill's next run, is waiting as a newer slot would be.
         has_successor = run.trigger is Trigger.BACKFILL or has_attempts_left(run, rules)
-        if limit is not None and limit <= now and (run.due_time < newest or has_successor):
+        gives_way = run.due_time < newest or has_successor or run.request in cancelled
+        if limit is not None and limit <= now and gives_way:
             stops.append(Stop(run, Result.FAILED))
         # What was due before a run began takes its turn, or it would stop that run at once.
         elif replacing and _came_during(replacing[-1], run):

@@ -24,16 +24,18 @@ def targets_of(entry: Run, spec: Spec) -> list[str]:
     return spec.on_failure if entry.result in _VERBS else []
 
 
-def run_source(identity: Identity, entry: Run) -> Source:
+def run_source(identity: Identity, entry: Run, *, paused: bool = False) -> Source:
     """Return what a follow-up is told of a run that has ended, or of a stretch of slots."""
     time, verb = format_time(entry.scheduled_time), _VERBS[entry.result]
     if (entry.count or 1) > 1:
-        what = f"{entry.count} runs up to that for {time} {verb.replace('was', 'were')}"
+        first = format_time(entry.first_scheduled_time or entry.scheduled_time)
+        what = f"{entry.count} slots from {first} to {time} {verb.replace('was', 'were')}"
     else:
         what = f"the run for {time} {verb}"
     if (entry.attempt or 1) > 1:
         what += f" in attempt {entry.attempt}"
     if entry.result is not Result.SUCCEEDED:
+        what += ", and the schedule is paused" if paused else ""
         exited = f"exit code {entry.exit_code}" if entry.exit_code else None
         what = ": ".join(filter(None, (what, entry.reason, entry.message or exited)))
     return _source(identity, what, entry.model_copy())

@@ -176,6 +176,29 @@ def test_attempts_that_cannot_start_turn_the_resource_unhealthy_once(play):
     play(story, schedule="@manual", retry=retry, onFailure=["page"], jobTemplate=missing)
 
 
+def test_a_cancelled_request_does_not_wait_for_ever_for_a_run_that_cannot_start(play):
+    async def story(tick):
+        tick.request("stuck")
+        await asyncio.sleep(100)
+        assert tick.status_of("stuck")["phase"] == "Running"
+        tick.sim.server.patch("periodicjobruns", "stuck", {"spec": {"cancel": True}})
+        await asyncio.sleep(60)
+        assert (tick.status_of("stuck")["phase"], tick.status()["activeCount"]) == ("Failed", 0)
+
+    missing = job_template(container={"name": "work", "image": "missing"})
+    play(story, schedule="@manual", pendingTimeout="30s", jobTemplate=missing)
+
+
+def test_the_follow_up_of_the_failure_that_begins_a_pause_says_so(play):
+    async def story(tick):
+        tick.work(succeeds=False)
+        await asyncio.sleep(200)
+        texts = [each["status"]["origin"]["source"]["text"] for each in tick.follow_ups()]
+        assert ["the schedule is paused" in text for text in texts] == [False, True]
+
+    play(story, every="30s", pauseAfterFailures=2, onFailure=["page"])
+
+
 def test_a_backfill_waits_for_its_follow_ups_and_other_events_are_dropped(play, monkeypatch):
     monkeypatch.setattr("periodicjob.controller.requests.events.MAX_WAITING_FOLLOW_UPS", 5)
 

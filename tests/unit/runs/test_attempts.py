@@ -6,7 +6,12 @@ from periodicjob.api.status import Result, Trigger
 from periodicjob.runs.attempts import end_attempt, lose_slots, retry_delay
 from periodicjob.runs.decide import advance
 from periodicjob.runs.follow_ups import run_source, targets_of
-from periodicjob.runs.transitions import MAX_WAITING, enqueue_run, retrying_runs
+from periodicjob.runs.transitions import (
+    MAX_WAITING,
+    count_towards_pause,
+    enqueue_run,
+    retrying_runs,
+)
 from unit.runs.support import Bench, instant
 
 RETRY = {"limit": 2, "delay": "2s"}
@@ -114,7 +119,8 @@ def test_a_stretch_of_missed_slots_is_one_event():
     bench.at(55)
     [outcome], bench.state.outcomes = bench.state.outcomes[-1:], []
     assert targets_of(outcome.run, bench.rules.spec) == ["page"]
-    assert "were missed" in run_source(bench.rules.identity, outcome.run).text
+    text = run_source(bench.rules.identity, outcome.run).text
+    assert "3 slots from 2027-03-01T00:00:30Z to 2027-03-01T00:00:50Z were missed" in text
     bench.at(65)
     assert bench.state.outcomes == []
 
@@ -123,6 +129,13 @@ def test_the_slot_that_ends_the_last_failure_before_a_pause_is_skipped():
     bench = Bench(pauseAfterFailures=1, retry={"limit": 1, "delay": "1m"})
     bench.at(10), fail(bench, 11)
     assert [bench.at(20), bench.totals] == [[], {"failed": 1, "skipped": 1}]
+
+
+def test_a_slot_that_a_pause_skips_still_ends_the_run_between_attempts():
+    bench = Bench(pauseAfterFailures=1, retry={"limit": 1, "delay": "1m"})
+    bench.at(10), fail(bench, 11)
+    count_towards_pause(bench.state)
+    assert [bench.at(20), bench.totals, bench.at(71)] == [[], {"failed": 1, "skipped": 1}, []]
 
 
 @pytest.mark.parametrize(

@@ -71,10 +71,14 @@ class OperatorEngine(BaseEngine):
         if for_timers:
             _return_refused_runs(state)
         ctx.requeue.at(reconsider_refused(state, rules, _refused_runs(state), ctx.now()))
-        decision = advance(state, rules, ctx.now(), handing_over=for_timers)
+        decision = advance(
+            state, rules, ctx.now(), handing_over=for_timers, cancelled=ctx.cancelled
+        )
         stops = await settle_stops(ctx, decision.stop)
         if decision.stop:  # Some of those runs may have ended, and made room.
-            decision = advance(state, rules, ctx.now(), handing_over=for_timers)
+            decision = advance(
+                state, rules, ctx.now(), handing_over=for_timers, cancelled=ctx.cancelled
+            )
         ctx.requeue.at(decision.wake)
         if ctx.services.stopping:
             if rules.engine is Engine.CRON_JOB and not ctx.reservations.unconfirmed_releases:

@@ -20,6 +20,7 @@ from periodicjob.runs.follow_ups import (
     targets_of,
 )
 from periodicjob.runs.requests import note_results, requested_id
+from periodicjob.runs.transitions import is_paused
 
 MAX_UNSENT_EVENTS = 200
 """How many events the outbox keeps while their requests can't be made."""
@@ -37,7 +38,8 @@ def pass_on_outcomes(ctx: ReconcileContext) -> bool:
             note_results(served, [run])
         targets = targets_of(run, ctx.rules.spec) if ctx.spec_state.accepted else []
         if targets:
-            _add_to_outbox(ctx, targets, run_source(ctx.identity, run), _event_id(run), served)
+            source = run_source(ctx.identity, run, paused=is_paused(ctx.state.position, ctx.rules))
+            _add_to_outbox(ctx, targets, source, _event_id(run), served)
         is_awaited |= bool(served or targets)
     if dropped := ctx.ledger.dropped_follow_up:
         if ctx.now() < dropped.time + DROP_SHOWS_FOR:

@@ -63,7 +63,7 @@ def has_cancelled_attempts(ctx: ReconcileContext) -> bool:
     """Return whether a run of a cancelled request has failed since `update_served`, and waits."""
     if not ctx.spec_state.accepted or ctx.ledger.active_engine is Engine.IN_POD:
         return False
-    cancelled = {each.name for each in ctx.served if each.cancelled}
+    cancelled = ctx.cancelled
     return any(run.request in cancelled for run in retrying_runs(ctx.state.position))
 
 

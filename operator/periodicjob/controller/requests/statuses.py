@@ -14,7 +14,7 @@ from periodicjob.runs.transitions import WAITING_ITS_TURN
 
 INVALID_REQUEST = "InvalidRequest"
 CANCELLED = Cause("Cancelled", "it was cancelled before all of its runs had started")
-ITS_TURN = Cause(WAITING_ITS_TURN, "it starts when earlier runs and requests leave room")
+ITS_TURN = Cause(WAITING_ITS_TURN, "it starts as soon as no earlier run or request is in its way")
 _UNREADABLE = Cause(
     "RequestsUnavailable", "the operator lost the right to read it, and so started nothing more"
 )

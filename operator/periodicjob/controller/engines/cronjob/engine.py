@@ -65,7 +65,7 @@ class CronJobEngine(BaseEngine):
             return Actions(
                 hand_over=None if services.stopping else HandOverReason.SLOT_WILL_NOT_RUN
             )
-        decision = advance(ctx.state, ctx.rules, settled)
+        decision = advance(ctx.state, ctx.rules, settled, cancelled=ctx.cancelled)
         ctx.requeue.at(decision.wake and decision.wake + CRON_JOB_LAG)
         late = next((run for run in decision.start if not run.is_requested), None)
         if late and await self._give_up_waiting(ctx, late):
