@@ -53,9 +53,10 @@ async def watch_resources(
 
     @kopf.on.event(names.GROUP, names.VERSION, names.PLURAL, registry=registry)
     async def on_event(event: kopf.RawEvent, **_: Any) -> None:
-        (on_delete if event["type"] == "DELETED" else on_update)(
-            Snapshot.of(cast(Json, event["object"]))
-        )
+        body = cast(Json, event["object"])
+        (on_delete if event["type"] == "DELETED" else on_update)(Snapshot.of(body))
+        # kopf leaves each body in a reference cycle, and collecting them whole would hold up runs.
+        body["spec"] = body["status"] = body["metadata"]["managedFields"] = None
 
     settings = kopf.OperatorSettings()
     settings.posting.enabled = False

@@ -76,7 +76,7 @@ async def run_operator(
     # whole fleet many times while it is being listed.
     sys.setswitchinterval(0.0005)
     gc.freeze()
-    gc.set_threshold(20_000, 10, 50)
+    gc.set_threshold(5000, 10, 200)
     # The API server stores JSON that is nested up to 10,000 deep, and we must read any of it.
     sys.setrecursionlimit(12_000)
     for number in (signal.SIGTERM, signal.SIGINT):
