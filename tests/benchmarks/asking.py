@@ -104,6 +104,26 @@ def report_times(what, seconds, target=""):
     report(what, f"{median:.0f} ms; p99 {p99:.0f} ms", target)
 
 
+async def bare_latency(api, kube):
+    """The limit: one write that asks, and as soon as it is answered, one that creates a Job."""
+    jobs, times = Jobs(api, kube.namespace, ()), []
+    watch = first_seen(
+        api, JOB, kube.namespace, lambda job: job["metadata"]["name"], labelSelector="bare"
+    )
+    async with watch as created:
+        for number in range(SAMPLES + 1):
+            metadata = {"name": f"bare-{number}", "labels": {"bare": ""}}
+            body = {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata}
+            began = time.time()
+            if number:
+                await jobs.end(f"bare-{number - 1}")
+            await create_all(api, JOB, kube.namespace, [body | {"spec": TEMPLATE["spec"]}], 1)
+            await until(lambda name=metadata["name"]: name in created, 30)
+            times.append(created[metadata["name"]] - began)
+            await asyncio.sleep(0.15)
+    return times[1:]
+
+
 async def latency(api, kube, operator, fleet):
     """From just before the write that asks, until a watch shows the Job."""
     if fleet:
@@ -126,6 +146,7 @@ async def latency(api, kube, operator, fleet):
         for _ in range(SAMPLES):
             asking = create_all(api, PERIODIC_JOB_RUN, kube.namespace, [run_request("first")], 1)
             await sample("second", jobs.end(await sample("first", asking)))
+    report_times(f"Beside {fleet:,}: bare client, two writes", await bare_latency(api, kube))
     for owner, what in ("first", "request"), ("second", "a run's end"):
         created, started = zip(*times[owner], strict=True)
         report_times(f"Beside {fleet:,}: {what} to Job created", created, "p99 50 ms")

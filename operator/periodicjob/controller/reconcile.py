@@ -37,6 +37,8 @@ from periodicjob.controller.status.reading import status_problem, stored_obstacl
 from periodicjob.controller.status.writing import write_conditions, write_status
 
 _APPLYING = Cause(PROGRESSING, "the engine is being put in place")
+_FOLLOW_UP_START_SECONDS = 0.025
+"""Writes that can wait are held back this long, so that they don't slow a follow-up's start."""
 
 
 async def reconcile(ctx: ReconcileContext, resource: ManagedResource) -> None:
@@ -91,13 +93,15 @@ async def reconcile(ctx: ReconcileContext, resource: ManagedResource) -> None:
         await write_status(ctx, memory)
 
     # 6. Act on it.
-    outbox.release_requests(ctx)
+    has_released = outbox.release_requests(ctx)
     await _act(ctx, engines, actions)
     memory.obstacle = await _apply_children(ctx, engines)
 
     # 7. Store the result. Only then are requests told, gates lifted, and old objects deleted.
     await write_status(ctx, memory)
     await complete_prewarmed_starts(ctx)
+    if has_released:
+        await asyncio.sleep(_FOLLOW_UP_START_SECONDS)
     await report_to_requests(ctx)
     await delete_old_jobs(ctx)
     await outbox.delete_unreleased_requests(ctx)

@@ -156,13 +156,19 @@ async def drop_released_requests(ctx: ReconcileContext) -> None:
             _remove(ctx, outgoing, to)
 
 
-def release_requests(ctx: ReconcileContext) -> None:
-    """Queue the writes that let the outbox's requests run. The status must have been stored."""
+def release_requests(ctx: ReconcileContext) -> bool:
+    """Queue the writes that let the outbox's requests run, and return whether there are any.
+
+    The status must have been stored.
+    """
+    is_queued = False
     for outgoing, to in _entries(ctx):
         view = ctx.services.requests.get(to.uid or "")
         if isinstance(view, OpenRequest) and not view.status.origin:
             status = view.status.model_copy(update={"origin": outgoing.origin})
             queue_status(ctx.services, view, status, urgent=True)
+            is_queued = True
+    return is_queued
 
 
 async def delete_unreleased_requests(ctx: ReconcileContext) -> None:
