@@ -168,9 +168,9 @@ async def _has_crd(cluster: Cluster) -> bool:
     """Ask discovery, since most users are forbidden to list a kind that is not installed."""
     try:
         path = f"/apis/{PERIODIC_JOB.api_version}"
-        await cluster.api.send(Request("GET", path, cluster.api.timeout))
+        served = await cluster.api.send(Request("GET", path, cluster.api.timeout))
     except ApiError as error:
         if error.status != 404:
             raise
         return False
-    return True
+    return any(each["name"] == PERIODIC_JOB.plural for each in served["resources"])
