@@ -93,14 +93,14 @@ async def reconcile(ctx: ReconcileContext, resource: ManagedResource) -> None:
         await write_status(ctx, memory)
 
     # 6. Act on it.
-    has_released = outbox.release_requests(ctx)
+    has_follow_up = outbox.release_requests(ctx)
     await _act(ctx, engines, actions)
     memory.obstacle = await _apply_children(ctx, engines)
 
     # 7. Store the result. Only then are requests told, gates lifted, and old objects deleted.
     await write_status(ctx, memory)
     await complete_prewarmed_starts(ctx)
-    if has_released:
+    if has_follow_up:
         await asyncio.sleep(_FOLLOW_UP_START_SECONDS)
     await report_to_requests(ctx)
     await delete_old_jobs(ctx)

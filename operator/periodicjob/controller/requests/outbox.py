@@ -157,18 +157,18 @@ async def drop_released_requests(ctx: ReconcileContext) -> None:
 
 
 def release_requests(ctx: ReconcileContext) -> bool:
-    """Queue the writes that let the outbox's requests run, and return whether there are any.
+    """Queue the writes that let the outbox's requests run, and return whether one is a follow-up.
 
     The status must have been stored.
     """
-    is_queued = False
+    has_follow_up = False
     for outgoing, to in _entries(ctx):
         view = ctx.services.requests.get(to.uid or "")
         if isinstance(view, OpenRequest) and not view.status.origin:
             status = view.status.model_copy(update={"origin": outgoing.origin})
             queue_status(ctx.services, view, status, urgent=True)
-            is_queued = True
-    return is_queued
+            has_follow_up |= outgoing.origin.source is not None
+    return has_follow_up
 
 
 async def delete_unreleased_requests(ctx: ReconcileContext) -> None:
