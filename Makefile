@@ -17,6 +17,9 @@ stop: $(VENV) ## End the demo's cluster, or with NAME=... those that pytest kept
 
 # The tests mostly wait, so more workers than cores pay off.
 WORKERS ?= 6
+# They start hundreds of Python processes, and servers whose garbage collection costs more than memory.
+test: export PYTHONDONTWRITEBYTECODE :=
+test: export GOGC := 400
 test: lint ## Run all checks and tests; ARGS go to pytest
 	$(BIN)/pytest -n $(WORKERS) --maxschedchunk 1 -rs $(ARGS)
 

@@ -110,7 +110,8 @@ def test_missed_slots_are_advised_and_redone_once(kube, operator, pj):
     assert f"backfill etl -n {kube.namespace} --missed" in pj("status etl").stdout
 
     requests = pj.json("backfill etl --missed --max-active 100")
-    assert sum(each["status"]["total"] for each in requests) == missed
+    names = [each["request"] for each in requests]
+    eventually(lambda: sum(kube.get("pjr", name)["status"]["total"] for name in names) == missed)
     assert pj.json("backfill etl --missed") == []
     told = pj("status etl").stdout
     assert requests[0]["request"] in told

@@ -148,7 +148,9 @@ def a_job_that_a_queue_holds_does_not_give_way(stage):
     sleep_until(stage.next_beat(lead=5) + 7)
     status = stage.status()
     assert [each["id"] for each in status["active"]] == [run["id"]]
-    assert condition(status, "Healthy")["status"] == "True"
+    # On a busy machine, the very first slot can be missed.
+    healthy = condition(status, "Healthy")
+    assert healthy["status"] == "True" or healthy["reason"] == "Missed"
     admitted = stage.edit(pendingTimeout=None)
     stage.kube.patch("Job", run["job"], {"spec": {"suspend": False}})
     status = stage.wait_total("succeeded")

@@ -63,7 +63,7 @@ class RealWork:
             'echo "$1 $PERIODICJOB_NAME $PERIODICJOB_RUN_ID $uptime $SLOT" >>/work/log; }; '
             "trap 'note end; exit 143' TERM; note start; "
             + (
-                'echo "env - $PERIODICJOB_RUN_ID 0 $(base64 -w0 </proc/$$$$/environ)" >>/work/log; '
+                'echo "env - $PERIODICJOB_RUN_ID 0 $(env -0 | base64 -w0)" >>/work/log; '
                 if tells
                 else ""
             )
