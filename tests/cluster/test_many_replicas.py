@@ -1,8 +1,7 @@
-"""EveryReplica with many pods, whose timers run in this process."""
+"""EveryReplica with a thousand pods, whose timers run in this process."""
 
 import asyncio
 import json
-import os
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -15,8 +14,7 @@ from periodicjob.kube.client import Api
 from periodicjob.timer.every_replica import EveryReplicaSession
 from periodicjob.timer.term import Term
 
-PODS = int(os.environ.get("REPLICAS", "200"))
-"""The supported 1,000 take up to ten minutes of two cores."""
+PODS = 1000
 CHILD = "each-periodicjob"
 
 
@@ -43,7 +41,7 @@ def reports(kube):
 
 @pytest.mark.own_cluster
 @pytest.mark.timeout(1200)
-def test_many_replicas_are_counted_exactly_in_a_small_status(cluster, kube, operator):
+def test_a_thousand_replicas_are_counted_exactly_in_a_small_status(cluster, kube, operator):
     works = {f"app-{number}": Work(succeeds=number % 10 == 0) for number in range(PODS)}
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda name: create_pod(kube, name), works))

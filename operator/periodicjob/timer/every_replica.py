@@ -61,6 +61,7 @@ class EveryReplicaSession:
         async with asyncio.TaskGroup() as group:
             reporting = group.create_task(reporter.run())
             await run_loop.run()
+            await reporter.await_answer()
             reporting.cancel()
         if not term.superseded:
             now = ctx.clock.now()

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import operator
+from contextlib import suppress
 
 from periodicjob.api import names
 from periodicjob.api.timers import SLOWEST_REPORT, replica_key, report_leases
@@ -22,13 +23,14 @@ log = logging.getLogger(__name__)
 _REQUEST_LIFE_SECONDS = 61
 """By then the API server has given up on a request."""
 _LAST_ATTEMPTS = 3
+_LAST_ANSWER_SECONDS = 1.5
 
 
 class Reporter:
     def __init__(self, ctx: TimerContext, term: Term, run_loop: RunLoop) -> None:
         self._ctx, self._term, self._run_loop = ctx, term, run_loop
         self._hash = int(names.digest(run_loop.report.author), 16)
-        self._stored = ""
+        self._stored, self._writing = "", asyncio.Lock()
         self._shortest_pause = MIN_WRITE_SECONDS
         """It grows with the pods that share a report Lease, which so gets one write a second."""
 
@@ -49,6 +51,12 @@ class Reporter:
             while not await self._write():
                 await asyncio.sleep(self._staggered(pause))
                 pause = min(2 * pause, max(STEADY_SECONDS, self._shortest_pause))
+
+    async def await_answer(self) -> None:
+        """Wait briefly for a write that is under way, or it could land on top of the last one."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LAST_ANSWER_SECONDS), self._writing:
+                pass
 
     async def finish(self) -> None:
         """Write the last report. The operator has no other way to learn of its results."""
@@ -79,7 +87,8 @@ class Reporter:
             return True
         patch = {"metadata": {"annotations": {replica_key(report): text}}}
         try:
-            lease = await ctx.api.patch(LEASE, ctx.namespace, name, patch, metadata_only=True)
+            async with self._writing:
+                lease = await ctx.api.patch(LEASE, ctx.namespace, name, patch, metadata_only=True)
         except ApiError as error:
             log.warning("writing Lease %s/%s: %s", ctx.namespace, name, error)
             if error.unsure:
