@@ -73,7 +73,7 @@ async def reconcile(ctx: ReconcileContext, resource: ManagedResource) -> None:
         await outbox.create_requests(ctx)
         await write_status(ctx, memory)
         outbox.release_requests(ctx)
-        await report_to_requests(ctx)
+        await report_to_requests(ctx, began)
         return
     update_served(ctx)
     outbox.start_triggers_directly(ctx, engines.active(ctx.ledger))
@@ -102,7 +102,7 @@ async def reconcile(ctx: ReconcileContext, resource: ManagedResource) -> None:
     await complete_prewarmed_starts(ctx)
     if has_follow_up:
         await asyncio.sleep(_FOLLOW_UP_START_SECONDS)
-    await report_to_requests(ctx)
+    await report_to_requests(ctx, began)
     await delete_old_jobs(ctx)
     await outbox.delete_unreleased_requests(ctx)
 

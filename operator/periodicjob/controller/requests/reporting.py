@@ -19,15 +19,18 @@ from periodicjob.runs.requests import requested_id
 _NewStatus = tuple[OpenRequest, RequestStatus]
 
 
-async def report_to_requests(ctx: ReconcileContext) -> None:
-    """Queue a status for the requests whose own is outdated. Ours must have been stored."""
+async def report_to_requests(ctx: ReconcileContext, began: int) -> None:
+    """Queue a status for the requests whose own is outdated. Ours must have been stored.
+
+    `began` is when this reconcile did.
+    """
     services, key = ctx.services, ctx.snapshot.key
     ctx.requeue.at(services.request_writes.next_retry(key))
     if not services.requests.released(key):
         return
     for request, status in _served_changes(ctx):
         queue_status(services, request, status)
-    changes = _unserved_changes(ctx)
+    changes = _unserved_changes(ctx, began)
     if any(status.phase.is_final for _, status in changes):
         # Its reason may be no more than a PeriodicJob that the watch has yet to show as it is.
         await ctx.client.confirm_current(ctx.snapshot)
@@ -49,7 +52,7 @@ def _served_changes(ctx: ReconcileContext) -> Iterator[_NewStatus]:
                 yield request, status
 
 
-def _unserved_changes(ctx: ReconcileContext) -> list[_NewStatus]:
+def _unserved_changes(ctx: ReconcileContext, began: int) -> list[_NewStatus]:
     """Return statuses for some of the requests that must end, or don't yet say why they wait."""
     accepted, writes, key = ctx.spec_state.accepted, ctx.services.request_writes, ctx.snapshot.key
     crowded, obstacle = (
@@ -74,6 +77,8 @@ def _unserved_changes(ctx: ReconcileContext) -> list[_NewStatus]:
         cause = reason_to_wait(ctx, request) or own or statuses.ITS_TURN
         if (cause.reason, cause.message) == (request.status.reason, request.status.message):
             request.reported_for = target
+        elif cause is statuses.ITS_TURN and request.seen_at >= began:
+            ctx.requeue.after(1)  # It may only have come too late to be taken up this time.
         else:
             changes.append((request, statuses.pending(request, cause)))
     if len(requests) > AT_ONCE and not changes:
