@@ -20,8 +20,8 @@ WORKERS ?= 6
 # They start hundreds of Python processes, and servers whose garbage collection costs more than memory.
 test: export PYTHONDONTWRITEBYTECODE :=
 test: export GOGC := 400
-test: lint ## Run all checks and tests; ARGS go to pytest
-	$(BIN)/pytest -n $(WORKERS) --maxschedchunk 1 -rs $(ARGS)
+test: lint ## Run the checks and tests; ARGS go to pytest, and ARGS=-mlong runs the longest
+	$(BIN)/pytest -n $(WORKERS) --maxschedchunk 1 -rs -m 'not long' $(ARGS)
 
 lint: $(VENV) ## Check style, types and layers
 	$(BIN)/ruff check .

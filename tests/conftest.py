@@ -25,6 +25,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "disruptive: runs alone on its suite's cluster")
+    config.addinivalue_line("markers", "long: takes minutes of CPU, so `make test` leaves it out")
     config.addinivalue_line("markers", "own_cluster(**options): gets a cluster to itself")
     if hasattr(config, "workerinput"):
         home = Path(config.workerinput["home"])

@@ -71,4 +71,4 @@ jobs:
           sudo sysctl fs.inotify.max_user_instances=8192 fs.inotify.max_user_watches=1048576
           sudo apt-get update
           sudo apt-get install --yes --no-install-recommends busybox-static prometheus
-          make test WORKERS=4 ARGS="--kubernetes=$KUBERNETES --durations=15"
+          make test WORKERS=4 ARGS="-m '' --kubernetes=$KUBERNETES --durations=15"

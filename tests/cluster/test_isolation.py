@@ -51,6 +51,7 @@ def crowd(kube, name):
         list(pool.map(create, range(CROWD)))
 
 
+@pytest.mark.long
 @pytest.mark.own_cluster
 def test_a_huge_template_a_hung_webhook_and_thousands_of_runs_delay_no_other(
     cluster, kube, stage, start_operator

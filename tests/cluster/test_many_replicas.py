@@ -39,6 +39,7 @@ def reports(kube):
     return [key for each in notes for key in each if key.startswith(REPORT_PREFIX)]
 
 
+@pytest.mark.long
 @pytest.mark.own_cluster
 @pytest.mark.timeout(1200)
 def test_a_thousand_replicas_are_counted_exactly_in_a_small_status(cluster, kube, operator):

@@ -113,7 +113,8 @@ def test_a_killed_leader_behind_a_meshs_proxy_is_followed_at_once(cluster, kube,
 
     resumed = successor(ledger, "tick")
     for container in ("linkerd-proxy", "main"):
-        cluster.kill_container(kube.get("Pod", "meshed"), container)
+        # On a busy node, the pod's status can lag behind its containers.
+        eventually(lambda: cluster.kill_container(kube.get("Pod", "meshed"), container) or True)  # noqa: B023
     resumed()
     assert doubled(ledger.entries("tick")) == []
 
@@ -123,7 +124,8 @@ def test_a_killed_leader_is_followed_long_before_its_lease_expires(cluster, kube
     wait_for_standby(cluster, kube, "tick")
     for _ in range(3):
         resumed = successor(ledger, "tick")
-        cluster.kill_container(leader_of(kube, "tick"))
+        # The pod's status may still name the container that was killed before.
+        eventually(lambda: cluster.kill_container(leader_of(kube, "tick")) or True)
         resumed()
     totals = settled_totals(kube, "tick")
     entries = ledger.entries("tick")

@@ -4,6 +4,7 @@ import pytest
 
 from harness import eventually, job_template, periodic_job
 from harness.commands import Commands
+from harness.timers import leader_of
 
 NEVER = "0 0 30 2 *"
 # The run for the slot in 2020 fails.
@@ -79,8 +80,7 @@ def test_logs_of_a_run_that_was_lost_with_its_timer(cluster, kube, operator, pj)
     pj("trigger work")
     eventually(lambda: kube.status("work")["active"][0]["pod"])
     eventually(lambda: "halfway" in pj("logs work").stdout)
-    [pod] = kube.list("Pod", "periodicjob.io/name=work")
-    cluster.kill_container(pod)
+    cluster.kill_container(leader_of(kube, "work"))
     eventually(lambda: kube.status("work")["totals"]["lost"])
     eventually(lambda: "halfway" in pj("logs work --failed").stdout)
 

@@ -9,6 +9,7 @@ from harness.timers import leader_of, seconds, timer_pods, wait_for_standby
 from stories.stage import CRON_JOB, IN_POD, OPERATOR, overlaps
 
 pytest_plugins = ["stories.fixtures"]
+pytestmark = pytest.mark.long
 
 PATIENCE = 30
 """How long past its grace period a pod that does not end keeps the next run waiting."""

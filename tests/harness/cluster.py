@@ -188,8 +188,11 @@ class Cluster(ABC):
     # Faults. A `pod` is the object, and `container` defaults to its first.
 
     def kill_container(self, pod, container=None):
-        task = _container_id(pod, container)
-        self._beside(pod, "ctr", "--namespace=k8s.io", "tasks", "kill", "--signal=SIGKILL", task)
+        """Raises LookupError if the pod's status names no container that is running."""
+        task, tasks = _container_id(pod, container), ("ctr", "--namespace=k8s.io", "tasks")
+        if task not in self._beside(pod, *tasks, "list", "--quiet"):
+            raise LookupError(f"container {task} has gone")
+        self._beside(pod, *tasks, "kill", "--signal=SIGKILL", task)
 
     def processes(self, pod, container=None):
         """The IDs that the container's processes have on its node, its first one first."""

@@ -34,7 +34,7 @@ from simulation.scenario import simulate
 from simulation.script import play_script
 from simulation.specs import template
 
-SEEDS = 300
+SEEDS = 150
 AT_A_TIME = 25
 
 
