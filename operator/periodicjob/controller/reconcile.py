@@ -29,7 +29,12 @@ from periodicjob.controller.requests.reporting import forget_past_failures, repo
 from periodicjob.controller.requests.served import find_served_requests, update_served
 from periodicjob.controller.resource.client import ResourceClient
 from periodicjob.controller.resource.services import Services
-from periodicjob.controller.spec.accepting import accept_edit, accept_first_spec, apply_config_map
+from periodicjob.controller.spec.accepting import (
+    accept_edit,
+    accept_first_spec,
+    apply_config_map,
+    confirm_no_newer_spec_is_kept,
+)
 from periodicjob.controller.spec.checking import check_newest_spec, load_accepted_spec
 from periodicjob.controller.spec.triggers import accept_triggers, skip_old_triggers
 from periodicjob.controller.status.memory import StatusMemory
@@ -61,6 +66,8 @@ async def reconcile(ctx: ReconcileContext, resource: ManagedResource) -> None:
 
     # 3. Accept a new spec, triggers and requests.
     new_spec = await check_newest_spec(ctx)
+    if new_spec and not (ctx.snapshot.writer or "").startswith(memory.nonce):
+        await confirm_no_newer_spec_is_kept(ctx)
     if new_spec and ctx.spec_state.accepted:
         # An edit rewrites the ConfigMap, which must never be ahead of the stored status.
         await write_status(ctx, memory)

@@ -22,6 +22,12 @@ from periodicjob.runs.transitions import initial_state, start_suspended
 _RECHECK_PROBLEM = 5 * SECOND
 
 
+async def confirm_no_newer_spec_is_kept(ctx: ReconcileContext) -> None:
+    """Raise Outdated if a new leader's cache is behind. It would overwrite the ConfigMap's spec."""
+    if ctx.children.get(ChildView, CONFIG_MAP):
+        await ctx.client.confirm_current(ctx.snapshot)
+
+
 async def accept_first_spec(ctx: ReconcileContext, engines: Engines, new: AcceptedSpec) -> None:
     """Put a spec in force where there is none: the resource is new, or its last spec is lost."""
     is_new, spec = not ctx.ledger.accepted, new.rules.spec
