@@ -96,10 +96,11 @@ def recover_report(
     if reserved.until:
         lose_slots(report, rules, reserved.after, reserved.until)
     if vanished and config.every_replica:
-        give_up(report, rules, retrying_runs(report.position), now)
+        not_due = [run for run in retrying_runs(report.position) if run.due_time > now]
+        give_up(report, rules, not_due, now)
         # It reserves nothing, so it may have begun these.
-        requested = [run for run in report.position.waiting if run.is_requested]
-        lose_runs(report, rules, requested, now, last=True)
+        unsure = [run for run in report.position.waiting if run.is_requested or run.is_retrying]
+        lose_runs(report, rules, unsure, now, last=True)
     if not report.retired:
         record = report.record.model_copy(deep=True)
         apply_edits(report, report.spec_since, config, namespace, report.pod)

@@ -71,3 +71,13 @@ def test_a_requested_run_that_waited_in_a_replica_that_vanished_is_lost():
     report = Report(term=0, pod="pod", spec_since=config.since, position=position)
     recover_report(report, config, "team", at(7), vanished=True)
     assert (report.record.totals, report.position.waiting) == (Totals(lost=1), [])
+
+
+@pytest.mark.parametrize(("due", "totals"), [(6, Totals(lost=1)), (9, Totals(failed=1))])
+def test_an_attempt_that_was_due_in_a_replica_that_vanished_may_have_been_made(due, totals):
+    config = config_of(SPEC).model_copy(update={"every_replica": True})
+    run = Run(id="tick-5-pod", scheduled_time=at(5), due_time=at(due), result="Retrying", attempt=1)
+    position = Position(cursor=at(6), waiting=[run])
+    report = Report(term=0, pod="pod", spec_since=config.since, position=position)
+    recover_report(report, config, "team", at(7), vanished=True)
+    assert report.record.totals == totals

@@ -25,7 +25,7 @@ async def report_to_requests(ctx: ReconcileContext, began: int) -> None:
     `began` is when this reconcile did.
     """
     services, key = ctx.services, ctx.snapshot.key
-    ctx.requeue.at(services.request_writes.next_retry(key))
+    ctx.requeue.at(services.request_writes.next_retry(key, began))
     if not services.requests.released(key):
         return
     for request, status in _served_changes(ctx):

@@ -53,7 +53,7 @@ class MissingTargets:
         outdated = (r for r in requests if not (_says_so(r) or writes.is_backing_off(key, r.name)))
         if not (chosen := list(islice(outdated, AT_ONCE))):
             self.forget(key)
-            return writes.next_retry(key)
+            return writes.next_retry(key, now)
         if now < self._elsewhere.get(key, 0):
             return self._elsewhere[key]
         try:

@@ -139,10 +139,10 @@ class RequestWrites:
         failures = self._failures.get(key, {}).values()
         return next((each.message for each in failures if each.is_lasting), None)
 
-    def next_retry(self, key: Key) -> int | None:
-        """Return when the next of a key's failed writes may be queued again."""
+    def next_retry(self, key: Key, after: int) -> int | None:
+        """Return when the next of the writes that were backing off at `after` may be queued."""
         times = (each.retry_at for each in self._failures.get(key, {}).values())
-        return min((time for time in times if time > self._clock.now()), default=None)
+        return min((time for time in times if time > after), default=None)
 
     def keep_failures(self, key: Key, names: Collection[str]) -> None:
         """Forget the key's failed writes, but for those to these requests."""
