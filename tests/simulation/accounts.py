@@ -8,6 +8,8 @@ from simulation.disturbances import RETRY
 from simulation.server import name_of
 from simulation.workloads import job_result
 
+_ASKED = ("Manual", "Start")
+
 
 def _pending(ledger):
     return [*ledger["position"]["waiting"], *ledger.get("timers", {}).get("triggers", ())]
@@ -180,7 +182,7 @@ class Accounts:
         jobs = (job for job in self._sim.server.all("jobs") if not job["spec"].get("suspend"))
         jobs = (job for job in jobs if backfills or "-b" not in name_of(job))
         runs = (*_pending(self.status["ledger"]), *self.status["active"])
-        is_asked = any((run["trigger"], run["result"]) == ("Manual", "Pending") for run in runs)
+        is_asked = any(run["trigger"] in _ASKED and run["result"] == "Pending" for run in runs)
         return is_asked or any(
             self._sim.resource_of(job) is self._resource and not job_result(job) for job in jobs
         )

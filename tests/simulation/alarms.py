@@ -61,10 +61,8 @@ class Alarms:
         if len(eras) != 1 or not eras[0].spec.pause_after_failures or not self._is_countable(eras):
             return False
         began, streak = eras[0].latest + self._error() + SECOND, 0
-        # Timers count their own runs, and not the Jobs from before the edit that brought them.
-        for end in (
-            e for e in self._ends if not (e.is_job and eras[0].spec.engine is Engine.IN_POD)
-        ):
+        # Runs that outlast a change between Jobs and timers don't count.
+        for end in (e for e in self._ends if e.is_job != (eras[0].spec.engine is Engine.IN_POD)):
             streak = (
                 0 if end.succeeded else streak + (began < end.completed and end.counted <= since)
             )

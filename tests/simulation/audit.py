@@ -8,6 +8,7 @@ from typing import NamedTuple
 from periodicjob.api import names
 from periodicjob.api.spec import Policy
 from periodicjob.api.times import SECOND, format_time, parse_time
+from periodicjob.controller.jobs.tracking import KUBELET_PATIENCE
 from periodicjob.manifests import jobs
 from simulation.programs import Operator
 from simulation.server import name_of, uid_of
@@ -185,6 +186,8 @@ class Audit:
             return True
         if not isinstance(old.by, str):
             return self.is_frozen(old)
+        if self._sim.disturbances.clock_error(old.told_to_stop, new.start) >= KUBELET_PATIENCE:
+            return True
         # Kubernetes' controller does not wait for a terminating pod, so an operator has to.
         is_going = old.told_to_stop <= new.start or not self._sim.server.find("jobs", old.name)
         return new.native and is_going and self._lacked_an_operator(new)

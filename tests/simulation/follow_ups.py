@@ -9,6 +9,9 @@ from simulation.audit import PUNCTUAL, key_of
 
 _FAILURES = ("Failed", "Lost", "Missed")
 
+_LONGEST_BACKOFF = 30_000
+"""Milliseconds until a request that keeps failing to be written is tried again."""
+
 
 def _targets(era, entry):
     if entry is None or entry["result"] in _FAILURES:
@@ -133,7 +136,7 @@ class FollowUps:
                 times = times if len(released) > earlier else []
             end = min([*times, owed.resource.deleted_at, self._withdrawn_at(owed)])
             prompt = end <= owed.time + PUNCTUAL or (
-                end < math.inf and owed.resource.touched(end - PUNCTUAL, end)
+                end < math.inf and owed.resource.touched(end - _LONGEST_BACKOFF, end)
             )
             what = owed.entry["id"] if owed.entry else f"the ill health of {owed.resource.name}"
             kind = "late" if times else "unfollowed"

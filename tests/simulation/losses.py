@@ -111,6 +111,9 @@ class Losses:
         error = self._sim.disturbances.clock_error(due - TAKE_OVER * SECOND, now)
         # A slot that Kubernetes passed over looks like one whose Job it has cleared away.
         was_native = due <= native_until + _LAST_SYNC + error
+        # After a write that got no answer, the operator can't rule out that it has resumed them.
+        has_cron_jobs = self._sim.server.find("cronjobs", self._resource.identity.name)
+        was_native = was_native or (has_cron_jobs and self._resource.touched(due, due))
         # Without the spec that the CronJobs had, their slots are counted by the next one.
         if was_native and self._missing.get("configmaps", -math.inf) >= due - error:
             return True

@@ -304,7 +304,10 @@ class Request:
             times += [era.since for era in each.eras]
         prompt = any(since <= time < math.inf for time in times) or self._touched(since)
         # The operator looks once a minute for replicas that have gone without a last report.
+        # The pod of one on a dead node goes only once it has been evicted.
         if any(era.is_on_every_replica() for era in self._eras()):
             timers = (each for each in self._sim.programs if each.resource_name == self.target)
-            prompt = prompt or any(since - MINUTE <= each.ended_at < math.inf for each in timers)
+            prompt = prompt or any(
+                since - 2 * MINUTE <= each.ended_at < math.inf for each in timers
+            )
         self._require(prompt, "late", "ends long after its runs")

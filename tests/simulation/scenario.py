@@ -194,6 +194,11 @@ class Simulation(logging.Handler):
         await self.until(self._unrest, RECOVERY_SECONDS)
         self.writes.clear()
         await asyncio.sleep(12)
+        eras = (era for owner in owners for era in owner.resource.eras)
+        if self.writes and any(era.is_on_every_replica() for era in eras):
+            # The operator looks only once a minute for the reports of pods that have gone.
+            self.writes.clear()
+            await asyncio.sleep(12)
         self.loop.require(not self.writes, "restless", ", ".join(self.writes[:3]))
         held = [name_of(job) for job in self.server.all("jobs") if job["spec"].get("suspend")]
         self.loop.require(not held, "leak", f"{', '.join(held)} is still held")

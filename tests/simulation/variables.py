@@ -62,6 +62,7 @@ def _is_last_success(resource, new, given):
     overlaps = any(era.may_overlap() for era in resource.eras.at(new.start - PUNCTUAL, new.start))
     return not any(
         each.key.slot > (given or 0)
+        and (each.key.request is None or each.key.slot <= each.end)
         and each.key.pod == new.key.pod
         and each.has_succeeded_in_peace()
         and each.end < new.start - NOTICE * overlaps
