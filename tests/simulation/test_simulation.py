@@ -48,7 +48,7 @@ def test_the_guarantees_hold(first):
             raise
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3, 4461, 5702, 7525, 8120, 9602])
+@pytest.mark.parametrize("seed", [1, 2, 3, 1755, 4461, 5702, 7525, 8120, 9602])
 def test_a_seed_replays_exactly(seed):
     once, again = [], []
     simulate(seed, once.append)

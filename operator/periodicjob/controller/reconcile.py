@@ -96,7 +96,9 @@ async def reconcile(ctx: ReconcileContext, resource: ManagedResource) -> None:
     # 5. Store the decision. A new resource is spared this write if nothing depends on it.
     has_no_status_yet = ctx.snapshot.writer is None
     has_work = actions.changes_runs or ctx.jobs.prepared() or ctx.ledger.outbox or ctx.served
-    if not has_no_status_yet or has_work or ctx.ledger.active_engine is not Engine.OPERATOR:
+    # With a history, the ConfigMap loses the label that tells a new resource from a wiped one.
+    is_needed = has_work or ctx.state.record.history
+    if not has_no_status_yet or is_needed or ctx.ledger.active_engine is not Engine.OPERATOR:
         await write_status(ctx, memory)
 
     # 6. Act on it.
