@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from harness import eventually, periodic_job
+from harness.timers import seconds
 from stories.relay import Relay, account_kubeconfig, leader_among
 from stories.stage import CRON_JOB, ENGINES, OPERATOR, overlaps, sleep_until
 
@@ -176,6 +177,9 @@ def test_after_a_long_absence_the_newest_slot_runs_and_the_rest_are_counted(
     operator.start()
 
     wait_until_all_run({"often": often})
+    for each in queue, strict, native, traceless:
+        # A status from before the absence adds up too.
+        each.wait_status(lambda status: seconds(status["nextRunTime"]) > back)
     assert not [ran for ran in often.runs() + strict.runs() if down < ran.slot < back - 1]
     assert often.check_books()["missed"] > 100
     assert strict.check_books()["missed"] >= 4

@@ -214,7 +214,10 @@ def test_nothing_drifts_under_server_side_apply_or_flux(cluster, kube, operator,
     cluster.kubectl("apply", *as_flux, input=built)
     wait_until_seen(kube)
 
-    assert cluster.kubectl("diff", *as_flux, input=built) == ""
+    # It reads each object twice, and shows any status write that falls in between.
+    eventually(
+        lambda: not cluster.run("kubectl", "diff", *as_flux, input=built, check=False).returncode
+    )
     same = flux("diff", "--progress-bar=false")
     assert (same.returncode, same.stdout) == (0, ""), same.stderr
     for resource in kube.list("pj"):

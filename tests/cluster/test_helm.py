@@ -44,7 +44,7 @@ def policies(cluster):
     return True
 
 
-@pytest.mark.parametrize("major", [3, 4])
+@pytest.mark.parametrize("major", [pytest.param(3, marks=pytest.mark.long), 4])
 def test_there_and_back_loses_no_job_and_a_short_cut_is_refused(
     major, cluster, kube, operator, policies, tmp_path
 ):

@@ -55,6 +55,7 @@ def test_a_pod_that_is_cut_off_cannot_reach_the_api(cluster, kube):
     eventually(lambda: reaches(kube))
 
 
+@pytest.mark.long
 @pytest.mark.own_cluster(second_node=True)
 def test_the_second_node_reaches_the_first_and_dies_with_its_pods(cluster, kube):
     first, second = cluster.nodes

@@ -73,6 +73,7 @@ def test_a_release_from_install_to_reinstall(cluster, image, evidence, tmp_path)
     assert same["metadata"]["uid"] == cron_job["metadata"]["uid"]
 
 
+@pytest.mark.long
 def test_releases_for_namespaces_and_labels_coexist_without_cluster_roles(cluster, image, evidence):
     roles = {each["metadata"]["name"] for each in cluster.kube.list("ClusterRole")}
     served, other = cluster.new_namespace("served"), cluster.new_namespace("other")
@@ -111,6 +112,7 @@ def test_releases_for_namespaces_and_labels_coexist_without_cluster_roles(cluste
         assert [event["requestURI"] for event in refused] == []
 
 
+@pytest.mark.long
 def test_the_install_without_helm_runs_timers_from_the_named_image(cluster, image, kube, tmp_path):
     shutil.copytree(ROOT / "deploy/operator", tmp_path / "periodicjob/deploy/operator")
     kustomization = yaml.safe_load(code_block("gitops.md", "kind: Kustomization"))

@@ -8,7 +8,7 @@ from harness import Release, eventually
 from stories.stage import CRON_JOB, IN_POD, OPERATOR, overlaps
 
 pytest_plugins = ["stories.fixtures"]
-pytestmark = pytest.mark.own_cluster
+pytestmark = [pytest.mark.own_cluster, pytest.mark.long]
 
 
 @pytest.fixture
@@ -31,7 +31,6 @@ def runs_after(instant, *stages):
         each.wait_runs(where=lambda ran: ran.slot > instant)
 
 
-@pytest.mark.long
 def test_a_minute_without_the_api_server_restarts_and_doubles_nothing(cluster, release, stage):
     jobs = stage(OPERATOR, "jobs").create(successfulJobsHistoryLimit=0)
     timer = stage(IN_POD, "timer", beat=0.5).create(inPod={"leaseDuration": "5s"})

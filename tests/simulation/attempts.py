@@ -98,7 +98,10 @@ class Attempts:
             return False
         if key.pod or key.trigger == "Start":  # Their newer slots don't follow from their times.
             return True
-        newer, _ = resource.eras.next_due(key.slot)
+        newer, first = resource.eras.next_due(key.slot)[0], resource.eras[0]
+        # The first spec also has the slots from before it was accepted.
+        if key.slot < first.since and (following := first.timetable.next(key.slot)):
+            newer = min(newer, first.due(following))
         return newer <= self._sim.disturbances.latest_time_shown() + SECOND
 
     @staticmethod

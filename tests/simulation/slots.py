@@ -141,9 +141,7 @@ class Eras(list):
     def next_due(self, slot):
         """Return the earliest and the latest time at which the slot after this one was due."""
         eras = self.at(slot, math.inf)
-        began = (self.counted_from if era is self[0] else era.since for era in eras)
-        pairs = zip(eras, began, strict=True)
-        following = [(era, era.timetable.next(max(slot, since))) for era, since in pairs]
+        following = [(era, era.timetable.next(max(slot, era.since))) for era in eras]
         times = [era.due(after) if after else math.inf for era, after in following]
         return min(times), max(times)
 

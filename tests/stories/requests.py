@@ -82,7 +82,7 @@ def no_slot_is_skipped_for_a_backfill(stage, policy):
     slot = stage.next_beat() - 40
     name = stage.request(from_=stamp(slot), to=stamp(slot + 4))
     stage.wait_runs()
-    stage.edit(suspend=False, endAt=stamp(stage.next_beat(lead=2) + 4))
+    stage.edit(suspend=False, endAt=stamp(stage.next_beat(lead=8) + 4))
     blocked = stage.wait_status(lambda s: s["waitingCount"] >= 2 and "nextRunTime" not in s)
     stage.release()
     stage.wait_request(name, "Succeeded")
