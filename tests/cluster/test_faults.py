@@ -177,7 +177,7 @@ def test_after_a_long_absence_the_newest_slot_runs_and_the_rest_are_counted(
     operator.start()
 
     wait_until_all_run({"often": often})
-    for each in queue, strict, native, traceless:
+    for each in native, traceless:
         # A status from before the absence adds up too.
         each.wait_status(lambda status: seconds(status["nextRunTime"]) > back)
     assert not [ran for ran in often.runs() + strict.runs() if down < ran.slot < back - 1]

@@ -215,9 +215,8 @@ def test_nothing_drifts_under_server_side_apply_or_flux(cluster, kube, operator,
     wait_until_seen(kube)
 
     # It reads each object twice, and shows any status write that falls in between.
-    eventually(
-        lambda: not cluster.run("kubectl", "diff", *as_flux, input=built, check=False).returncode
-    )
+    diff = "kubectl", "diff", *as_flux
+    eventually(lambda: cluster.run(*diff, input=built, check=False).returncode == 0)
     same = flux("diff", "--progress-bar=false")
     assert (same.returncode, same.stdout) == (0, ""), same.stderr
     for resource in kube.list("pj"):
