@@ -78,7 +78,7 @@ async def running(api, kube, end_at_once, **specs):
     """Create these PeriodicJobs, and follow their Jobs."""
     jobs, label = (
         Jobs(api, kube.namespace, end_at_once),
-        f"periodicjob.io/name in ({','.join(specs)})",
+        f"periodicjob.io/name in (bare,{','.join(specs)})",
     )
     selector = {"labelSelector": label}
     informer = Informer(api, JOB, kube.namespace, selector, dict, jobs.see, metadata_only=True)
@@ -104,24 +104,11 @@ def report_times(what, seconds, target=""):
     report(what, f"{median:.0f} ms; p99 {p99:.0f} ms", target)
 
 
-async def bare_latency(api, kube):
-    """The limit: one write that asks, and as soon as it is answered, one that creates a Job."""
-    jobs, times = Jobs(api, kube.namespace, ()), []
-    watch = first_seen(
-        api, JOB, kube.namespace, lambda job: job["metadata"]["name"], labelSelector="bare"
-    )
-    async with watch as created:
-        for number in range(SAMPLES + 1):
-            metadata = {"name": f"bare-{number}", "labels": {"bare": ""}}
-            body = {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata}
-            began = time.time()
-            if number:
-                await jobs.end(f"bare-{number - 1}")
-            await create_all(api, JOB, kube.namespace, [body | {"spec": TEMPLATE["spec"]}], 1)
-            await until(lambda name=metadata["name"]: name in created, 30)
-            times.append(created[metadata["name"]] - began)
-            await asyncio.sleep(0.15)
-    return times[1:]
+async def create_bare_job(api, kube, number):
+    labels, notes = {"periodicjob.io/name": "bare"}, {DUE_TIME: format_time(0)}
+    metadata = {"name": f"bare-{number}", "labels": labels, "annotations": notes}
+    body = {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": TEMPLATE["spec"]}
+    await create_all(api, JOB, kube.namespace, [body], 1)
 
 
 async def latency(api, kube, operator, fleet):
@@ -131,7 +118,7 @@ async def latency(api, kube, operator, fleet):
     await settle(operator)
     manual = {"schedule": "@manual"}
     specs = {"first": manual | {"onSuccess": ["second"]}, "second": manual}
-    times = {"first": [], "second": []}
+    times = {"first": [], "second": [], "bare": []}
     async with running(api, kube, {"second"}, **specs) as jobs:
 
         async def sample(owner, cause):
@@ -143,10 +130,17 @@ async def latency(api, kube, operator, fleet):
             await asyncio.sleep(0.15)
             return name
 
-        for _ in range(SAMPLES):
+        async def as_bare_client(number):
+            """The limit: end one Job, and as soon as that is answered, create the next."""
+            await jobs.end(f"bare-{number}")
+            await create_bare_job(api, kube, number + 1)
+
+        await create_bare_job(api, kube, 0)
+        for number in range(SAMPLES):
             asking = create_all(api, PERIODIC_JOB_RUN, kube.namespace, [run_request("first")], 1)
             await sample("second", jobs.end(await sample("first", asking)))
-    report_times(f"Beside {fleet:,}: bare client, two writes", await bare_latency(api, kube))
+            await sample("bare", as_bare_client(number))
+    report_times(f"Beside {fleet:,}: bare client", [created for created, _ in times["bare"]])
     for owner, what in ("first", "request"), ("second", "a run's end"):
         created, started = zip(*times[owner], strict=True)
         report_times(f"Beside {fleet:,}: {what} to Job created", created, "p99 50 ms")
