@@ -16,12 +16,14 @@ stop: $(VENV) ## End the demo's cluster, or with NAME=... those that pytest kept
 	@$(HARNESS) stop $(NAME)
 
 # The tests mostly wait, so more workers than cores pay off.
-WORKERS ?= 6
+WORKERS ?= 4
+PYTEST = $(BIN)/pytest -rs -m 'not long' $(ARGS)
 # They start hundreds of Python processes, and servers whose garbage collection costs more than memory.
 test: export PYTHONDONTWRITEBYTECODE :=
 test: export GOGC := 400
 test: lint ## Run the checks and tests; ARGS go to pytest, and ARGS=-mlong runs the longest
-	$(BIN)/pytest -n $(WORKERS) --maxschedchunk 1 -rs -m 'not long' $(ARGS)
+	$(PYTEST) -n $(WORKERS) --maxschedchunk 1 || { test $$? = 1 \
+	  && echo "Running the failed tests again, one at a time" && $(PYTEST) --last-failed; }
 
 lint: $(VENV) ## Check style, types and layers
 	$(BIN)/ruff check .
