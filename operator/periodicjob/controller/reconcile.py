@@ -66,7 +66,7 @@ async def reconcile(ctx: ReconcileContext, resource: ManagedResource) -> None:
 
     # 3. Accept a new spec, triggers and requests.
     new_spec = await check_newest_spec(ctx)
-    if new_spec and not (ctx.snapshot.writer or "").startswith(memory.nonce):
+    if new_spec and not memory.is_own_writer(ctx.snapshot.writer):
         await confirm_no_newer_spec_is_kept(ctx)
     if new_spec and ctx.spec_state.accepted:
         # An edit rewrites the ConfigMap, which must never be ahead of the stored status.

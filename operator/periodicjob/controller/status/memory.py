@@ -23,10 +23,14 @@ class StatusMemory:
     last_event_times: dict[str, int] = field(default_factory=dict)
     """By the Event's reason."""
 
+    def is_own_writer(self, writer: str | None) -> bool:
+        """Return whether we stored the status with this writer."""
+        return writer is not None and writer.startswith(self.nonce)
+
     def is_known_writer(self, writer: str | None) -> bool:
         """Return whether what we have in memory is as new as a status with this writer."""
         # With no writer at all the status was wiped, and memory is the better record.
-        return writer is None or writer == self.loaded_writer or writer.startswith(self.nonce)
+        return writer is None or writer == self.loaded_writer or self.is_own_writer(writer)
 
 
 def fingerprint(status: StoredStatus) -> int:
